@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
@@ -84,7 +83,9 @@ class Design:
     """One study."""
 
     scales: Mapping[str, Scale]
-    figure: _figures.Draw
+    figure: _figures.Draw = _figures.curves
+    #: The column that its curves run along, where they do not run along a shift's severity.
+    varies: str | None = None
     methods: tuple[str, ...] = ("cross-entropy", "cpc", "self-tuning")
     grid: Callable[[Scale, Dataset], Grid] = _one_point
     #: Also score corrupted images, where the data are images.
@@ -177,12 +178,12 @@ STUDIES = {
     ),
     "classes": Design(
         scales={"quick": _LETTER, **_LARGER},
-        figure=partial(_figures.curves, x="n_classes", xlabel="Classes"),
+        varies="n_classes",
         grid=_more_classes,
     ),
     "examples": Design(
         scales={"quick": _LETTER, **_LARGER},
-        figure=partial(_figures.curves, x="n_train", xlabel="Training examples"),
+        varies="n_train",
         grid=_more_examples,
     ),
     "shift": Design(
@@ -192,7 +193,6 @@ STUDIES = {
             "long": replace(_CIFAR10["long"], methods=(*_LONG.methods[:2], *_RIVALS)),
             "paper": replace(_CIFAR10["paper"], network="vgg13"),
         },
-        figure=_figures.under_shift,
         methods=("cross-entropy", *_RIVALS),
         shift=True,
         needs_images=True,
@@ -203,7 +203,7 @@ STUDIES = {
             **_CIFAR10,
             "long": replace(_CIFAR10["long"], seeds=6),
         },
-        figure=_figures.under_shift,
+        varies="members",
         shift=True,
         members=3,
     ),

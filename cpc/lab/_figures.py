@@ -26,13 +26,27 @@ Draw = Callable[["Study"], Figure]
 _ORDER = ["cross-entropy", "cpc", "self-tuning", "mc-dropout", "label-smoothing", "mixup", "focal"]
 _MARKERS = "os^DvPX*<>p"
 _PANELS = [
-    ("ece", False, "ECE (%)"),
-    ("ece", True, "ECE after temperature scaling (%)"),
-    ("ace", False, "ACE (%)"),
-    ("accuracy", False, "Accuracy (%)"),
-    ("nll", False, "NLL"),
-    ("nll", True, "NLL after temperature scaling"),
+    ("ece", "raw"),
+    ("ece", "scaled"),
+    ("ace", "raw"),
+    ("accuracy", "raw"),
+    ("nll", "raw"),
+    ("nll", "scaled"),
 ]
+_KINDS = {"raw": "", "scaled": " + temperature", "repaired": " + repair"}
+_AXIS_LABELS = {
+    "n_classes": "Classes",
+    "n_train": "Training examples",
+    "members": "Networks averaged",
+}
+_SCORE_LABELS = {
+    "accuracy": "Accuracy (%)",
+    "confidence": "Mean confidence (%)",
+    "ece": "ECE (%)",
+    "ace": "ACE (%)",
+    "nll": "NLL",
+    "brier": "Brier score",
+}
 
 
 def draw(figure_of: Draw, study: "Study") -> Figure:
@@ -96,55 +110,59 @@ def pairs(study: "Study") -> Figure:
     return figure  # type: ignore[no-any-return]
 
 
-def under_shift(study: "Study") -> Figure:
-    """A table has no corruptions, so there only the size of the ensemble varies."""
-    if study.shift_scores.empty:
-        return curves(study, "members", "Networks averaged")
-    return curves(study, "severity", f"Severity of {shift_name(study)}")
-
-
-def curves(study: "Study", x: str, xlabel: str) -> Figure:
-    """Six scores against ``x``, as the mean and standard deviation over seeds."""
-    scores = study.shift_scores if x == "severity" else study.scores
+def curves(study: "Study") -> Figure:
+    """Six scores against what the study varies."""
     figure, axes = _subplots(3, 2, (8, 8.6), sharex=True)
     axes[0, 1].sharey(axes[0, 0])
     axes[2, 1].sharey(axes[2, 0])
-    lines = ["method"] if x == "members" else ["members", "method"]
-    for ax, (score, scaled, title) in zip(axes.flat, _PANELS, strict=True):
-        chosen, unit = scores[scores.scaled == scaled], 1 if score == "nll" else 100
-        for _, line in chosen.groupby(lines, sort=False):
-            _curve(ax, line, x, unit * line[score], _look(study, line.method.iloc[0]))
-        if score == "ece":
-            floor = unit * chosen.groupby(x).floor.mean()
-            ax.fill_between(floor.index, floor, color="0.8", linewidth=0, label="Noise floor")
-        ax.set_title(title)
-    ticks = sorted(set(scores[x]))
+    for ax, (score, kind) in zip(axes.flat, _PANELS, strict=True):
+        study.plot(score, kind=kind, ax=ax)
+        title = ax.get_ylabel() + " after temperature scaling" * (kind == "scaled")
+        ax.set(title=title, ylabel="", xlabel=ax.get_xlabel() if ax in axes[-1] else "")
+        ax.get_legend().remove()
+    axes[0, 0].autoscale(axis="y")
     axes[0, 0].set_ylim(bottom=0)
-    for ax in axes[-1]:
-        ax.set(xlabel=xlabel, xscale="log" if x.startswith("n_") else "linear")
-        ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-        ax.minorticks_off()
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure  # type: ignore[no-any-return]
+
+
+def panel(
+    study: "Study", rows: pd.DataFrame, x: str, score: str, kind: str, ax: Axes | None
+) -> Axes:
+    """One score against ``x``, as the mean and standard deviation over seeds."""
+    if score not in _SCORE_LABELS:
+        raise ValueError(f"score must be one of {list(_SCORE_LABELS)}, not {score!r}")
+    ax = ax or _subplots(1, 1, plots.STYLE["figure.figsize"])[1].item()
+    unit, is_first = 100 if "%" in _SCORE_LABELS[score] else 1, not ax.has_data()
+    for _, line in rows.groupby(
+        ["method"] if x == "members" else ["members", "method"], sort=False
+    ):
+        look = _look(study, line.method.iloc[0])
+        look["label"] += _KINDS[kind]
+        if kind != "raw" and not is_first:  # it may share its colour with the raw curve
+            look |= {"linestyle": ":", "markerfacecolor": "white"}
+        _curve(ax, line, x, unit * line[score], look)
+    if score == "ece" and is_first:
+        floor = unit * rows.groupby(x).floor.mean()
+        ax.fill_between(floor.index, floor, color="0.8", linewidth=0, label="Noise floor")
+    ticks = sorted(set(rows[x]))
+    ax.set_xlabel(_AXIS_LABELS.get(x) or f"Severity of {shift_name(study)}")
+    ax.set(ylabel=_SCORE_LABELS[score], xscale="log" if x.startswith("n_") else "linear")
+    ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    ax.minorticks_off()
+    ax.legend()
+    return ax
 
 
 def _curve(
     ax: Axes, line: pd.DataFrame, x: str, y: "pd.Series[float]", look: dict[str, Any]
 ) -> None:
-    if dashed := x != "members" and line.members.iloc[0] > 1:
-        look["label"] += f" ×{line.members.iloc[0]}"
+    if x != "members" and (members := line.members.iloc[0]) > 1:
+        look = {"linestyle": "--", "markerfacecolor": "white"} | look
+        look["label"] += f" ×{members}"
     seeds = y.groupby([line[x], line.seed], sort=False).mean().groupby(x)
     mean = seeds.mean()
-    ax.errorbar(
-        mean.index,
-        mean,
-        seeds.std().fillna(0),
-        linestyle="--" if dashed else "-",
-        markerfacecolor="white" if dashed else None,
-        linewidth=1.4,
-        capsize=2,
-        **look,
-    )
+    ax.errorbar(mean.index, mean, seeds.std().fillna(0), linewidth=1.4, capsize=2, **look)
 
 
 def gallery(split: Split, logits: Mapping[str, NDArray[Any]], study: "Study") -> Figure:

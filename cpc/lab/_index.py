@@ -82,6 +82,16 @@ def load_study(
     It needs neither the data set nor your code: names will do for both. Your own methods, network
     and recipe may be left out if only one study fits. Data, a `Method` or a `Network` that is
     given in full must be the one that the study ran with.
+
+    Examples
+    --------
+    The book's recorded runs, from the root of a clone:
+
+    >>> folder = "notebooks/results/cifar"
+    >>> study = load_study("shift", scale="cpu", data="cifar10", out=folder)
+    >>> raw = study.scores.query("not scaled")
+    >>> print(raw.groupby("method").ece.mean()[["cross-entropy", "cpc"]].round(3).to_dict())
+    {'cross-entropy': 0.13, 'cpc': 0.076}
     """
     usual = scale_of(study, scale)
     source = data.name if isinstance(data, Dataset) else os.fspath(data or usual.data)
@@ -133,7 +143,7 @@ def load_study(
         if isinstance(part, Method | Network) and (part.name, code_of(part)) not in recorded:
             raise ValueError(
                 f"the code of {part.name} has changed since {path} was written; run the study "
-                "again, or give the name alone to read the earlier results"
+                f"again, or give the name {_listed_as(part)!r} alone to read the earlier results"
             )
     runs = [record.run for record in result.records + result.search_records]
     for method in (part for part in parts if isinstance(part, Method)):
@@ -205,15 +215,18 @@ def _is_of(index: Index, data: Data) -> bool:
         return True
     if isinstance(data, Dataset):
         return bool(data.digest == index["digest"])
-    is_folder = Path(data).expanduser().is_dir()
-    if is_folder and not index["shape"]:  # version 1 does not say at what size it was read
+    path = Path(data).expanduser()
+    # A name alone, or a folder that version 1 read at a size that it did not note.
+    if not path.exists() or (path.is_dir() and not index["shape"]):
         return True
-    sizes = [index["shape"][0], None] if is_folder else [None]
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return any(datasets.load(data, size=n).digest == index["digest"] for n in sizes)
-    except ValueError:
-        return True
+    with warnings.catch_warnings(action="ignore"):
+        if not path.is_dir() or path.name in CIFAR_FOLDERS:
+            return bool(datasets.load(data).digest == index["digest"])
+        if datasets.load(data, size=index["shape"][0]).digest == index["digest"]:
+            return True
+        with suppress(ValueError):  # images of several sizes can be read only at a given one
+            return bool(datasets.load(data).digest == index["digest"])
+    return False
 
 
 def _name_or(value: Any, kind: type) -> Any:

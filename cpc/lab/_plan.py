@@ -32,7 +32,7 @@ class Plan:
         seeds: int | None = None,
     ) -> None:
         self.scale, self.design = scale_of(study, scale), STUDIES[study]
-        self.dataset, self._digest = dataset, dataset.digest
+        self.dataset = dataset
         is_table = dataset.train_x.ndim == 2
         usual = "mlp" if is_table else self.scale.network
         self.network = resolve(usual if network is None else network, Network, NETWORKS)
@@ -82,8 +82,9 @@ class Plan:
     def strengths(self, store: Store) -> dict[str, Strength]:
         """The strengths chosen so far. If all diverged, the first goes on to be recorded."""
         chosen = {name: m.candidates[0] for name, m in self.methods.items() if m.candidates}
+        searches = self.searches()
         for name, method in self.methods.items():
-            records = [store.record(run) for run in self.searches() if run.method == name]
+            records = [store.record(run) for run in searches if run.method == name]
             found = [record.scores.get("validation", {}).get("raw") for record in records if record]
             if len(found) < len(records):
                 del chosen[name]
@@ -127,7 +128,7 @@ class Plan:
         least_epochs = math.ceil(self.scale.least_steps / recipe.steps_in_epoch(n_train))
         return Run(
             data=self.dataset.name,
-            digest=self._digest,
+            digest=self.dataset.digest,
             n_classes=n_classes,
             n_train=n_train,
             n_val=n_val,

@@ -1,7 +1,7 @@
 """A finished study: its records, as tables and figures."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cpc import datasets
@@ -143,6 +144,38 @@ class Study(Printable):
         if self.scores.empty:
             raise ValueError("every run of this study diverged, so there is nothing to draw")
         return _figures.draw(STUDIES[self.name].figure, self)
+
+    def plot(
+        self,
+        score: str = "ece",
+        *,
+        kind: str = "raw",
+        methods: Sequence[str] | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """One score against what the study varies, as the mean and standard deviation over seeds.
+
+        Parameters
+        ----------
+        score
+            ``"accuracy"``, ``"confidence"``, ``"ece"``, ``"ace"``, ``"nll"`` or ``"brier"``.
+        kind
+            ``"raw"``, ``"scaled"`` by a temperature, or ``"repaired"``.
+        methods
+            The names of the methods to draw. By default all.
+        ax
+            Where to draw. Calls with the same axes set several kinds side by side.
+        """
+        shifted = STUDIES[self.name].shift and any(record.shift for record in self.records)
+        if not (x := "severity" if shifted else STUDIES[self.name].varies):
+            raise ValueError(f"the {self.name} study varies nothing to plot along; use figure()")
+        if (rows := self._test_scores((kind,), shifted)).empty:
+            raise ValueError(f"no run has scores of the kind {kind!r}; try 'raw' or 'scaled'")
+        if methods is not None:
+            if not methods or not set(methods) <= set(rows.method):
+                raise ValueError(f"methods is {methods!r}; list some of {sorted(set(rows.method))}")
+            rows = rows[rows.method.isin(methods)]
+        return _figures.panel(self, rows, x, score, kind, ax)
 
     def gallery(self, data: str | os.PathLike[str] | datasets.Dataset | None = None) -> Figure:
         """Test images that every method gets wrong, as in the paper's Figure 6.

@@ -146,7 +146,7 @@ def bec_loss(
 
     Equation 16, with the arguments of `cpc_loss`:
 
-    .. math:: -\frac{1}{(C-1)(C-2)} \sum_{i \ne y} \sum_{j \ne y, i} \log \sigma(l_i - l_j)
+    .. math:: -\frac{\sum_{i \ne y} \sum_{j \ne y, i} \log \sigma(l_i - l_j)}{(C-1)(C-2)}
 
     We leave out :math:`i = j`, as the divisor implies, and define the term as 0 for two classes.
     Otherwise its least value is :math:`\ln 2`.

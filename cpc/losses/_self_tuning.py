@@ -24,8 +24,8 @@ class SelfTuningCPCLoss(CPCLoss):
     Call `update` after each epoch. With :math:`g` the mean confidence less the accuracy on
     validation rows, clipped to :math:`\pm 0.1`, update number :math:`t` sets
 
-    .. math:: \lambda_\text{BEC} \leftarrow (\lambda_\text{BEC} + 0.1)
-              \exp(\text{rate} \cdot g / \sqrt{t}) - 0.1
+    .. math:: \lambda_\text{BEC} \leftarrow {} & (\lambda_\text{BEC} + 0.1) \\
+              & \times \exp(\text{rate} \cdot g / \sqrt{t}) - 0.1
 
     and keeps the result between 0 and ``max_lambda_bec``. This rule is ours: the paper
     chooses fixed weights by a hold-out search.

@@ -11,7 +11,7 @@ def ece(
 ) -> float:
     r"""Expected calibration error of the predicted class, in [0, 1].
 
-    .. math:: \text{ECE} = \sum_m \frac{|B_m|}{N} |\text{acc}(B_m) - \text{conf}(B_m)|
+    .. math:: \sum_m \frac{|B_m|}{N} |\text{acc}(B_m) - \text{conf}(B_m)|
 
     This is equation 21 of Cheng and Vasconcelos (2022). It is the top-label error for two
     classes as well. Sampling noise alone makes it positive: see :func:`ece_uncertainty`.
@@ -40,7 +40,7 @@ def ece(
 def ace(probs: ArrayLike, labels: ArrayLike, *, bins: int = 20, skip_empty: bool = False) -> float:
     r"""Average calibration error, which gives every equal-width bin the same weight.
 
-    .. math:: \text{ACE} = \frac{1}{M} \sum_m |\text{acc}(B_m) - \text{conf}(B_m)|
+    .. math:: \frac{1}{M} \sum_m |\text{acc}(B_m) - \text{conf}(B_m)|
 
     This is equation 22 of Cheng and Vasconcelos (2022), with an empty bin counted as 0.
     ``skip_empty=True`` averages over the occupied bins only. The *adaptive* calibration error,

@@ -12,8 +12,8 @@ _CELLS = 2**13
 def smooth_ece(probs: ArrayLike, labels: ArrayLike) -> float:
     r"""The smooth top-label calibration error of Błasiok and Nakkiran (2024), in [0, 1].
 
-    .. math:: \text{smECE}_\sigma = \int_0^1 \Big| \frac{1}{N} \sum_n
-        K_\sigma(t, \text{conf}_n) (\text{correct}_n - \text{conf}_n) \Big| \, dt
+    .. math:: \text{smECE}_\sigma &= \int_0^1 \Big| \frac{1}{N} \sum_n k_n(t) \, e_n \Big| \, dt \\
+        k_n(t) &= K_\sigma(t, \text{conf}_n) \\ e_n &= \text{correct}_n - \text{conf}_n
 
     :math:`K_\sigma` is a Gaussian reflected at 0 and 1, and the bandwidth is the one at which
     :math:`\text{smECE}_\sigma = \sigma`, so there is nothing to choose. The integral is taken on

@@ -18,7 +18,7 @@ _PIXELS_PER_INCH = 100  # the size on screen, as for a notebook's ordinary figur
 
 # Both scripts are attributes, so an explorer needs no unique id and its HTML is reproducible.
 # The sliders start disabled: where scripts are stripped, they must not move over a frozen picture.
-_ENABLE = "for (const s of this.parentNode.querySelectorAll('input')) s.disabled = false"
+_ENABLE = "for (const s of this.closest('div').querySelectorAll('input')) s.disabled = false"
 _SHOW_FRAME = (
     "let shown = 0;"
     "for (const s of this.querySelectorAll('input')) {"
@@ -102,7 +102,7 @@ class Explorer:
     def live(self) -> Any:
         """Return a Jupyter widget that calls ``draw`` afresh whenever a slider moves.
 
-        It needs a running kernel and ``ipywidgets``, which comes with the ``book`` extra.
+        It needs a running kernel and ``ipywidgets``, which comes with the ``notebooks`` extra.
         """
         try:
             import ipywidgets
@@ -136,15 +136,18 @@ class Explorer:
 
         return LiveExplorer([*sliders, picture])
 
+    def _values(self, positions: Sequence[int]) -> dict[str, Any]:
+        sliders = zip(self._sliders.items(), positions, strict=True)
+        return {name: values[position] for (name, values), position in sliders}
+
+    def _figure(self, positions: Sequence[int]) -> Figure:
+        figure = Figure(layout="constrained")
+        self._draw(figure, **self._values(positions))
+        return figure
+
     def _image(self, positions: Sequence[int]) -> str:
         """Draw one frame, and return the attributes of its ``img`` element."""
-        chosen = {
-            name: values[position]
-            for (name, values), position in zip(self._sliders.items(), positions, strict=True)
-        }
-        figure = Figure(layout="constrained")
-        self._draw(figure, **chosen)
-        file = io.BytesIO()
+        figure, chosen, file = self._figure(positions), self._values(positions), io.BytesIO()
         figure.savefig(
             file,
             format="webp",

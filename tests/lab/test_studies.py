@@ -300,3 +300,30 @@ def test_the_paper_scale_takes_real_steps(images, network, method):
     (epoch,) = cpc.lab.train(model, loss, split, recipe=brief)
     assert 0 < epoch.loss < np.inf
     assert (next(model.parameters()).cpu() != first_layer).any()
+
+
+def test_a_data_file_that_cannot_be_read_is_no_match(run, table, tmp_path):
+    path = tmp_path / "data.npz"
+    np.savez(path, x=table.train_x, y=table.train_y)
+    study = run("quickstart", path, seeds=1)
+    path.write_bytes(b"something else")
+    with pytest.raises(ValueError, match=r"data\.npz"):
+        load_study("quickstart", data=path, out=tmp_path)
+    path.unlink()
+    assert load_study("quickstart", data=path, out=tmp_path) == study
+
+
+def test_a_plot_shows_the_means_over_seeds_of_the_kind_asked_for(run, table):
+    study = run("examples", table)
+    ax = study.plot("nll", methods=["cpc"])
+    assert study.plot("nll", kind="repaired", methods=["cpc"], ax=ax) is ax
+    scores = study.scores.query("~scaled"), study.repaired_scores
+    for bars, rows in zip(ax.containers, scores, strict=True):
+        means = rows.query("method == 'cpc'").groupby("n_train").nll.mean()
+        np.testing.assert_allclose(bars[0].get_xydata(), means.reset_index())
+    assert [text.get_text() for text in ax.get_legend().texts] == ["CPC", "CPC + repair"]
+    for wrong in ({"score": "auc"}, {"kind": "tempered"}, {"methods": "cpc"}, {"methods": []}):
+        with pytest.raises(ValueError, match=next(iter(wrong))):
+            study.plot(**wrong)
+    with pytest.raises(ValueError, match="figure"):
+        run("pairs", table).plot()
