@@ -28,9 +28,9 @@ help:
 	@echo "make test              run ruff, mypy, pytest, and nbval on every notebook"
 	@echo "make test-integration  run the tests that need a browser, Slurm or another framework"
 	@echo "make gpu               run the CUDA tests and benchmarks, and record them with the card's name"
-	@echo "make lab               open the notebooks in JupyterLab"
+	@echo "make lab               open your own copies of the chapters, kept in work, in JupyterLab"
 	@echo "make notebooks         execute the notebooks again, in place (NOTEBOOKS=FILE for one)"
-	@echo "make handouts          write student notebooks and figure files in _build/handouts"
+	@echo "make handouts          write slides, figures and a zip for students in _build/handouts"
 	@echo "make setup             only install"
 
 setup:
@@ -63,10 +63,8 @@ notebooks: setup
 	$(RUN) book.tools.execute $(NOTEBOOKS)
 
 handouts: setup
-	rm -rf _build/handouts
 	$(RUN) book.tools.handouts _build/handouts
 
-# JupyterLab shows the saved frames of an explorer only in a notebook that it trusts.
 lab: setup
-	$(RUN) jupyter trust $(NOTEBOOKS)
-	$(RUN) jupyterlab --LabApp.default_url=/lab/tree/$(firstword $(NOTEBOOKS))
+	$(RUN) book.tools.lab work
+	cd work && $(RUN) jupyterlab --LabApp.default_url=/lab/tree/$(notdir $(firstword $(NOTEBOOKS)))

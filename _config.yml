@@ -3,7 +3,7 @@ author: the cpc authors
 copyright: "2026"
 
 only_build_toc_files: true
-exclude_patterns: [_build, ".*", "**.ipynb_checkpoints", cache, dist, runs]
+exclude_patterns: [_build, ".*", "**.ipynb_checkpoints", cache, dist, runs, work]
 
 # The notebooks are committed with their outputs, and `make test` proves them.
 execute:
@@ -34,6 +34,8 @@ sphinx:
     language: en
     html_static_path: [book/_static]
     html_css_files: [book.css]
+    html_js_files: [book.js]
+    html_search_scorer: book/tools/search_scorer.js
     html_context:
       default_mode: auto  # light or dark, as the reader's system is
     html_theme_options:

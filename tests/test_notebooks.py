@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from book.tools.execute import tidy
+from book.tools.figures import figure_outputs, stored
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = {
@@ -100,6 +101,19 @@ def test_each_figure_has_its_own_alternative_text(name):
             alt = cell.metadata.get("mystnb", {}).get("image", {}).get("alt", "")
             assert len(figures) == 1, f"cell {cell.execution_count} draws several figures"
             assert len(alt.split()) >= 4, f"cell {cell.execution_count} needs mystnb.image.alt"
+
+
+@every_notebook
+def test_each_figure_has_a_name_and_its_other_forms(name):
+    for cell, output in figure_outputs(NOTEBOOKS[name]):
+        assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)+", cell.metadata.get("figure", ""))
+        assert all(stored(output, form) for form in ("svg", "pdf", "phone")), "run `make notebooks`"
+
+
+@every_notebook
+def test_checks_are_hidden(name):
+    for cell in code_cells(name):
+        assert "remove-cell" in tags(cell) or "assert " not in cell.source, cell.source[:80]
 
 
 @every_notebook

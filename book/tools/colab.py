@@ -1,48 +1,25 @@
-"""Write copies of the notebooks for Colab, which has neither the package nor its recorded runs.
+"""Write the chapters for Colab.
 
-A first cell fetches both. It has to name the repository, so the copies are made on publishing.
+Their first code installs the package from the repository, so they are made on publishing.
 """
 
 import argparse
+from collections.abc import Mapping
 from pathlib import Path
 
-import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
+from book.tools.edition import readers_edition
+from book.tools.folder import update_folder
 from book.tools.hosting import Repository, find_repository
-from book.tools.standalone import standalone
-from cpc._files import write_text
-
-_NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
-
-_SETUP = """\
-# Run this cell first. It installs the package and fetches the recorded runs.
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-checkout = Path(tempfile.gettempdir()) / "cpc-book"
-if not checkout.exists():
-    clone = ["git", "clone", "--quiet", "--depth=1", "--branch", {branch!r}, {url!r}]
-    subprocess.run([*clone, checkout], check=True)
-subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", checkout], check=True)
-os.chdir(checkout / "notebooks")\
-"""
+from book.tools.sources import read_chapters
 
 
-def colab_notebook(notebook: NotebookNode, repository: Repository) -> NotebookNode:
-    notebook = standalone(notebook, chapter_url=repository.colab_url)
-    for cell in notebook.cells:
-        if cell.cell_type == "code" and "solution" in cell.metadata.get("tags", []):
-            cell.metadata["cellView"] = "form"  # Colab's way to fold code
-            cell.source = f"# @title Solution\n{cell.source}"
-            cell.outputs, cell.execution_count = [], None
-    setup = _SETUP.format(branch=repository.branch, url=repository.url)
-    notebook.cells.insert(0, new_code_cell(setup, id="setup"))
-    return notebook
+def colab_edition(chapters: Mapping[str, NotebookNode], repository: Repository) -> dict[str, bytes]:
+    # Without the extra: Colab has all of it, and does not survive a new ipykernel.
+    install = new_code_cell(f'%pip install --quiet "{repository.pip_url}"', id="install")
+    return readers_edition(chapters, install=install, link=repository.colab_url)
 
 
 def main() -> None:
@@ -52,11 +29,8 @@ def main() -> None:
     repository = find_repository()
     if repository is None:
         parser.error("GITHUB_REPOSITORY is not set; set it to the repository's owner/name")
-    if destination.resolve() == _NOTEBOOKS.resolve():
-        parser.error(f"{destination} holds the book's own notebooks; choose another folder")
-    for path in sorted(_NOTEBOOKS.glob("*.ipynb")):
-        notebook = colab_notebook(nbformat.read(path, as_version=4), repository)
-        write_text(destination / path.name, nbformat.writes(notebook) + "\n")
+    for note in update_folder(destination, colab_edition(read_chapters(), repository)):
+        print(note)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import os
 import sys
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
 from book.tools.citations import roles_to_links
+from book.tools.figures import FORMS
+from book.tools.sources import ROOT
 from cpc._files import write_text
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 def tidy(notebook: NotebookNode) -> NotebookNode:
-    """Return a copy that reads well in JupyterLab before any of it has run."""
+    """Return a copy with nothing that changes from run to run, or that died with the kernel."""
     notebook = copy.deepcopy(notebook)
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
@@ -27,13 +30,8 @@ def tidy(notebook: NotebookNode) -> NotebookNode:
         for output in cell.get("outputs", []):
             # Its model died with the kernel: JupyterLab would show an error instead of the text.
             output.get("data", {}).pop(_WIDGET_VIEW, None)
-        # JupyterLab folds the cell that opens a solution, but not the cells that follow it.
-        opens_solution = "{solution}" in cell.source or "{solution-start}" in cell.source
-        if "solution" in cell.metadata.get("tags", []) and not opens_solution:
-            cell.metadata["jupyter"] = {"source_hidden": True}
-            if cell.cell_type == "code":
-                cell.metadata["jupyter"]["outputs_hidden"] = True
-                cell.metadata["collapsed"] = True
+            if FORMS in output.get("data", {}):  # nbval would miss it among the data
+                output.metadata[FORMS] = output.data.pop(FORMS)
     return notebook
 
 
@@ -45,8 +43,9 @@ def update(path: Path, *, execute: bool = True) -> None:
             notebook,
             kernel_name="python3",
             coalesce_streams=True,
+            extra_arguments=["--IPKernelApp.extra_extensions=book.tools.figures"],
             resources={"metadata": {"path": str(path.parent)}},
-        ).execute()
+        ).execute(env=os.environ | {"PYTHONPATH": str(ROOT)})
     write_text(path, nbformat.writes(tidy(notebook)) + "\n")
 
 

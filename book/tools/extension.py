@@ -14,6 +14,8 @@ from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferen
 
 from book.tools.citations import BIBLIOGRAPHY, links_to_roles
 from book.tools.hosting import COLAB, find_repository
+from book.tools.name_links import link_names
+from book.tools.outputs import add_phone_layouts, replace_downloads
 
 
 def _round_brackets() -> BracketStyle:
@@ -95,4 +97,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("autodoc-process-docstring", _keep_colons, priority=100)
     app.connect("missing-reference", _accept_foreign_name, priority=900)
     app.connect("html-page-context", _adjust_page, priority=900)
+    app.connect("html-page-context", link_names)
+    app.connect("html-page-context", add_phone_layouts)
+    app.connect("build-finished", replace_downloads)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -1,85 +1,95 @@
-"""Write the student notebooks, and every figure of the book as a file for slides."""
+"""Write the teaching kit: slides, figures, a marking scheme, and a folder and zip for students."""
 
 import argparse
-import base64
-import copy
-import html
 import io
-import re
-import shutil
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
-import nbformat
+import pandas as pd
+import torch
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell
-from PIL import Image
+from nbformat.v4 import new_markdown_cell
+from scipy.special import softmax
 
-from book.tools.standalone import standalone
-from cpc._files import atomic_writer, write_text
+import cpc
+from book.tools.edition import readers_edition
+from book.tools.figures import description, figure_outputs, frames, picture, stored
+from book.tools.folder import update_folder
+from book.tools.slides import lecture
+from book.tools.sources import KIT, ROOT, read_chapters
 
-_NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
-_FRAME = re.compile(r'<img alt="(?P<alt>[^"]*)"[^>]* src="data:image/webp;base64,(?P<data>[^"]+)"')
-
-
-def student_notebook(notebook: NotebookNode) -> NotebookNode:
-    """Return a copy without outputs, solutions or hidden checks, and with room for answers."""
-    student = copy.deepcopy(notebook)
-    cells, student.cells = student.cells, []
-    for cell in cells:
-        tags = cell.metadata.get("tags", [])
-        if "solution" in tags or ("remove-cell" in tags and re.search(r"\bassert", cell.source)):
-            continue
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = [], None
-        student.cells.append(cell)
-        if cell.cell_type == "markdown" and re.search(r"\{exercise(-end)?\}", cell.source):
-            student.cells.append(new_code_cell("# Your answer", id=f"{cell.id}-answer"))
-    return standalone(student, chapter_url=lambda name: name)
+_INSTALL = "*If `import cpc` fails below, follow `INSTALL.md`, which came with this notebook.*"
 
 
-def figures(notebook: NotebookNode) -> Iterator[tuple[str, str, bytes]]:
-    """Yield a name, a description and a PNG file for each figure and each frame of an explorer."""
-    number = 0
-    for cell in notebook.cells:
-        suffix = "-solution" if "solution" in cell.metadata.get("tags", []) else ""
-        for output in cell.get("outputs", []):
-            data = output.get("data", {})
-            frames = list(_FRAME.finditer(data.get("text/html", "")))
-            if not frames and "image/png" not in data:
-                continue
-            number += 1
-            name = f"figure-{number:02}{suffix}"
-            if not frames:
-                alt = cell.metadata.get("mystnb", {}).get("image", {}).get("alt", "")
-                yield name, alt, base64.b64decode(data["image/png"])
-            for i, frame in enumerate(frames, start=1):
-                png = io.BytesIO()  # not every slide program reads WebP
-                Image.open(io.BytesIO(base64.b64decode(frame["data"]))).save(png, format="png")
-                yield f"{name}-frame-{i:02}", html.unescape(frame["alt"]), png.getvalue()
+def teaching_kit(chapters: Mapping[str, NotebookNode]) -> dict[str, bytes]:
+    """The content of each file, by its path."""
+    figures, students = figure_files(chapters), student_files(chapters)
+    scheme = b"# Marking scheme for the project\n\n" + (KIT / "marking-scheme.md").read_bytes()
+    return {
+        "README.md": (KIT / "README.md").read_bytes(),
+        "lecture.pptx": lecture(chapters),
+        "marking-scheme.md": scheme,
+        "students.zip": _zipped(students, folder="calibration"),
+        **{f"students/{name}": content for name, content in students.items()},
+        **{f"figures/{name}": content for name, content in figures.items()},
+    }
 
 
-def write_handouts(source: Path, destination: Path) -> None:
-    """Write ``notebooks/``, with the recorded runs that they read, and ``figures/``."""
-    if (destination / "notebooks").resolve() == source.resolve():
-        raise ValueError(f"{destination} holds the book's own notebooks; choose another folder")
-    index = ["# Figures"]
-    for path in sorted(source.glob("*.ipynb")):
-        notebook = nbformat.read(path, as_version=4)
-        student = nbformat.writes(student_notebook(notebook))
-        write_text(destination / "notebooks" / path.name, student + "\n")
-        index.append(f"\n## {path.stem}\n")
-        for name, description, png in figures(notebook):
-            with atomic_writer(destination / "figures" / path.stem / f"{name}.png") as file:
-                file.write(png)
-            index.append(f"- [{name}]({path.stem}/{name}.png): {description}")
-    write_text(destination / "figures" / "index.md", "\n".join(index) + "\n")
-    shutil.copytree(
-        source / "results",
-        destination / "notebooks" / "results",
-        ignore=shutil.ignore_patterns("cache"),
-        dirs_exist_ok=True,
-    )
+def figure_files(chapters: Mapping[str, NotebookNode]) -> dict[str, bytes]:
+    files, index = {}, ["# Figures"]
+    for stem, chapter in chapters.items():
+        drawn = [(cell, out) for cell, out in figure_outputs(chapter) if stored(out, "svg")]
+        if [cell for cell, _ in drawn] != [c for c in chapter.cells if "figure" in c.metadata]:
+            raise ValueError(
+                f"notebooks/{stem}.ipynb has lost a figure, or its name; undo the edit, or run "
+                f"`make notebooks NOTEBOOKS=notebooks/{stem}.ipynb`"
+            )
+        index += [f"\n## {stem}\n"] * bool(drawn)
+        for cell, output in drawn:
+            path = f"{stem}/{cell.metadata.figure}"
+            files |= {f"{path}.{form}": stored(output, form)[0] for form in ("svg", "pdf")}
+            files[f"{path}.png"] = picture(output)
+            files |= {f"{path}/{setting}.png": png for setting, png in frames(output)}
+            index.append(f"- [{cell.metadata.figure}]({path}.svg): {description(cell, output)}")
+    return files | {"index.md": "\n".join([*index, ""]).encode()}
+
+
+def student_files(chapters: Mapping[str, NotebookNode]) -> dict[str, bytes]:
+    install = new_markdown_cell(_INSTALL, id="install")
+    notebooks = readers_edition(chapters, for_students=True, install=install)
+    # The package is on no index, so it comes along.
+    package = [ROOT / name for name in ("pyproject.toml", "README.md", "LICENSE")]
+    package += sorted(p for p in ROOT.glob("cpc/**/*") if p.is_file() and p.suffix != ".pyc")
+    return {
+        "INSTALL.md": (KIT / "INSTALL.md").read_bytes(),
+        "predictions.csv": _sample_predictions(),
+        **{f"notebooks/{name}": content for name, content in notebooks.items()},
+        **{f"package/{path.relative_to(ROOT).as_posix()}": path.read_bytes() for path in package},
+    }
+
+
+def _sample_predictions() -> bytes:
+    """The overconfident network of chapter 1, on its test rows."""
+    split = cpc.datasets.load("letter").split(n_train=500, n_val=1000, seed=0)
+    torch.manual_seed(0)
+    network = cpc.models.mlp(n_features=16, n_classes=26)
+    recipe = cpc.lab.Recipe(epochs=50, epoch_steps=20, batch_size=128)
+    cpc.lab.train(network, torch.nn.CrossEntropyLoss(), split, recipe=recipe, device="cpu")
+    probs = softmax(cpc.lab.predict(network, split.test_x).astype(float), axis=1)
+    table = pd.DataFrame(probs, columns=split.classes)
+    table.insert(0, "label", table.columns[split.test_y])
+    return table.to_csv(index=False, float_format="%.6g").encode()
+
+
+def _zipped(files: Mapping[str, bytes], folder: str) -> bytes:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(f"{folder}/{name}")
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return file.getvalue()
 
 
 def main() -> None:
@@ -87,10 +97,12 @@ def main() -> None:
     parser.add_argument("destination", type=Path)
     destination = parser.parse_args().destination
     try:
-        write_handouts(_NOTEBOOKS, destination)
+        kit = teaching_kit(read_chapters())
     except ValueError as error:
         parser.error(str(error))
-    print(f"Student notebooks: {destination / 'notebooks'}\nFigures: {destination / 'figures'}")
+    for note in update_folder(destination, kit):
+        print(note)
+    print(f"The kit is in {destination}; start with its README.md. Hand out students.zip.")
 
 
 if __name__ == "__main__":

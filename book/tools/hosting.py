@@ -17,6 +17,10 @@ class Repository:
     def url(self) -> str:
         return f"{self.server}/{self.name}"
 
+    @property
+    def pip_url(self) -> str:
+        return f"git+{self.url}@{self.branch}"
+
     def colab_url(self, notebook_name: str) -> str:
         return f"{COLAB}/github/{self.name}/blob/{COLAB_BRANCH}/{notebook_name}"
 

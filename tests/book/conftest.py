@@ -8,18 +8,14 @@ from PIL import Image
 OPENING = """\
 # A chapter
 
-As {cite:t}`guo2017calibration` show {cite:p}`brier1950verification,cheng2022calibrating`,
-{eq}`eq-sum` holds. See [chapter 3](03-the-cpc-loss.ipynb#a-section) and
+As {cite:t}`guo2017calibration` show {cite:p}`brier1950verification`,
+{ref}`ex-07-code` is easy. See [chapter 3](03-the-cpc-loss.ipynb#a-section) and
 [the manual](../book/reference/metrics.md).
 
 ```{admonition} In this chapter
 :class: tip
 - add numbers
 ```
-
-$$
-a + b
-$$ (eq-sum)
 """
 
 
@@ -29,14 +25,15 @@ def chapter():
     png = io.BytesIO()
     Image.new("RGB", (3, 2), "red").save(png, format="png")
     figure = new_output("display_data", {"image/png": base64.b64encode(png.getvalue()).decode()})
+    printed = new_output("stream", text="SECRET\n")
     solution = {"tags": ["solution"]}
     cells = [
         new_markdown_cell(OPENING),
-        new_code_cell("base = 40", metadata={"tags": ["remove-cell"]}),
+        new_code_cell("scratch.cleanup()", metadata={"tags": ["remove-cell"]}),
         new_code_cell(
-            "print(base + 1)", outputs=[figure], metadata={"mystnb": {"image": {"alt": "Red"}}}
+            "print(41)", outputs=[figure], metadata={"mystnb": {"image": {"alt": "Red"}}}
         ),
-        new_code_cell("assert base + 2 == 42  # SECRET", metadata={"tags": ["remove-cell"]}),
+        new_code_cell("assert 40 + 2 == 42  # SECRET", metadata={"tags": ["remove-cell"]}),
         new_markdown_cell("```{exercise} Pencil\n:label: ex-07-pencil\nProve it.\n```"),
         new_markdown_cell(
             "```{solution} ex-07-pencil\n:class: dropdown\nSECRET\n```", metadata=solution
@@ -45,7 +42,8 @@ def chapter():
         new_markdown_cell(
             "```{solution-start} ex-07-code\n:class: dropdown\n```\nSECRET", metadata=solution
         ),
-        new_code_cell("print('SECRET')", outputs=[figure], metadata=solution),
+        new_code_cell("print('SECRET')", outputs=[printed], metadata=solution),
+        new_code_cell("assert True", metadata={"tags": ["solution", "remove-cell"]}),
         new_markdown_cell("```{solution-end}\n```", metadata=solution),
     ]
     return new_notebook(cells=cells)

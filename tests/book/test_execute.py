@@ -12,7 +12,7 @@ from book.tools.execute import tidy, update
 SANITISER = Path(__file__).parents[1] / "nbval.cfg"
 
 
-def test_tidy_drops_dead_widgets_and_folds_solutions(chapter):
+def test_tidy_drops_dead_widgets_and_links_citations(chapter):
     view = {"text/plain": "Run me", "application/vnd.jupyter.widget-view+json": {"model_id": "1"}}
     chapter.cells[1].outputs = [new_output("display_data", view)]
     chapter.metadata["widgets"] = {}
@@ -20,7 +20,6 @@ def test_tidy_drops_dead_widgets_and_folds_solutions(chapter):
     assert tidied.cells[1].outputs[0].data == {"text/plain": "Run me"}
     assert "widgets" not in tidied.metadata
     assert "{cite" not in tidied.cells[0].source
-    assert [i for i, cell in enumerate(tidied.cells) if "jupyter" in cell.metadata] == [8, 9]
     assert tidy(tidied) == tidied
 
 

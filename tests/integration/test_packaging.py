@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,11 +12,13 @@ import venv
 from importlib.metadata import distribution
 from pathlib import Path
 
+import nbformat
 import pytest
 from nbformat.v4 import new_notebook
 from packaging.requirements import Requirement
 
-from book.tools.colab import colab_notebook
+from book.tools.colab import colab_edition
+from book.tools.handouts import student_files
 from book.tools.hosting import Repository
 
 ROOT = Path(__file__).parents[2]
@@ -103,9 +107,23 @@ def test_the_commands_work_without_the_book(source, repository, python, tmp_path
     assert "ECE" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_first_colab_cell_installs_the_package_and_finds_the_runs(repository, python, tmp_path):
+def test_the_first_colab_cell_installs_the_package(repository, python, tmp_path):
     local = Repository(server=repository.parent.as_uri(), name=repository.name, branch="main")
-    setup = colab_notebook(new_notebook(), local).cells[0].source
-    use = "import cpc; print(len(cpc.datasets.load('letter').classes), Path('results').is_dir())"
-    script = "\n".join([setup, setup, use])  # readers run cells twice
-    assert run(python, "-c", script, cwd=tmp_path, TMPDIR=str(tmp_path)).split() == ["26", "True"]
+    (content,) = colab_edition({"empty": new_notebook()}, local).values()
+    line = nbformat.reads(content.decode(), 4).cells[0].source
+    run(python, "-m", *shlex.split(line.removeprefix("%")), cwd=tmp_path)
+    use = "import cpc; print(len(cpc.datasets.load('letter').classes))"
+    assert run(python, "-c", use, cwd=tmp_path) == "26\n"
+
+
+def test_the_students_install_sheet_runs_as_copied(python, tmp_path):
+    for name, content in student_files({}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    blocks = re.findall(r"```bash\n(.*?)```", (tmp_path / "INSTALL.md").read_text("utf-8"), re.S)
+    create, *lines = "".join(blocks).splitlines()
+    assert create == "python3 -m venv .venv"  # the fixture has, with links in place of torch
+    (tmp_path / ".venv").symlink_to(python.parents[1])
+    script = "\n".join([*lines, "jupyter lab --version", "python -c 'import ipywidgets, sklearn'"])
+    printed = run("bash", "-ec", script, cwd=tmp_path, PATH=os.defpath)
+    assert "not calibrated" in printed.lower()

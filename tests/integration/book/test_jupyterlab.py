@@ -3,23 +3,20 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
-from book.tools.handouts import write_handouts
+from book.tools.sources import NOTEBOOKS, ROOT, read_chapters, source_of
 
-NOTEBOOKS = Path(__file__).parents[3] / "notebooks"
-FIRST_CHAPTER = "01-what-calibration-is.ipynb"
+CHAPTERS = read_chapters()
 PATIENCE = 120_000  # milliseconds
+expect.set_options(timeout=PATIENCE)
 
 EXPLORER = """\
 from cpc.plots import Explorer
@@ -34,14 +31,17 @@ explorer
 
 @pytest.fixture(scope="module")
 def open_notebook(browser, tmp_path_factory):
-    """Start JupyterLab on a copy of the notebooks, with none of the user's settings."""
+    """Start JupyterLab on what `make lab` writes, with none of the user's settings."""
     home = tmp_path_factory.mktemp("jupyter")
-    folder = shutil.copytree(NOTEBOOKS, home / "notebooks")
+    folder = home / "work"
+    places = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
+    environment = os.environ | dict.fromkeys(places, str(home))
+    command = [sys.executable, "-m", "book.tools.lab", folder]
+    subprocess.run(command, cwd=ROOT, env=environment, check=True)
     notebook = new_notebook(cells=[new_code_cell(EXPLORER), new_code_cell("explorer.live()")])
     notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, folder / "explorer.ipynb")
 
-    places = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
     options = [
         "--no-browser",
         "--allow-root",
@@ -53,7 +53,7 @@ def open_notebook(browser, tmp_path_factory):
     server = subprocess.Popen(
         [sys.executable, "-m", "jupyterlab", *options],
         cwd=folder,
-        env=os.environ | dict.fromkeys(places, str(home)),
+        env=environment,
     )
     try:
         deadline = time.monotonic() + PATIENCE / 1000
@@ -65,7 +65,7 @@ def open_notebook(browser, tmp_path_factory):
 
         def open_notebook(name):
             # Tall, because JupyterLab renders only the cells that are in view.
-            page = browser.new_page(viewport={"width": 1000, "height": 3000})
+            page = browser.new_page(viewport={"width": 1000, "height": 30_000})
             page.set_default_timeout(PATIENCE)
             page.goto(f"{address['url']}doc/tree/{name}?token={address['token']}")
             page.wait_for_selector(".jp-Notebook .jp-Cell")
@@ -77,18 +77,21 @@ def open_notebook(browser, tmp_path_factory):
         server.wait()
 
 
-def test_both_kinds_of_slider_change_their_picture(open_notebook):
-    page = open_notebook("explorer.ipynb")
+def run_all(page):
     page.wait_for_function(
         "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
     )
     page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells'); }")
 
+
+def test_both_kinds_of_slider_change_their_picture(open_notebook):
+    page = open_notebook("explorer.ipynb")
+    run_all(page)
     live = page.locator(".widget-html img")
-    expect(live).to_have_attribute("alt", "A power law (power = 1)", timeout=PATIENCE)
+    expect(live).to_have_attribute("alt", "A power law (power = 1)")
     before = live.get_attribute("src")
     page.locator(".noUi-handle").press("ArrowRight")
-    expect(live).to_have_attribute("alt", "A power law (power = 2)", timeout=PATIENCE)
+    expect(live).to_have_attribute("alt", "A power law (power = 2)")
     assert live.get_attribute("src") != before
 
     page.locator(".cpc-explorer input").press("End")
@@ -97,21 +100,33 @@ def test_both_kinds_of_slider_change_their_picture(open_notebook):
     page.close()
 
 
-def test_a_chapter_reads_well_before_it_is_run(open_notebook):
-    page = open_notebook(FIRST_CHAPTER)
-    expect(page.locator(".myst aside").first).to_contain_text("In this chapter", timeout=PATIENCE)
-    citation = page.locator('.myst a[href*="bibliography.md"]').first
-    expect(citation).to_contain_text(re.compile(r"[A-Z].* \(?\d{4}"), timeout=PATIENCE)
-    text = "\n".join(page.locator(".myst").all_inner_texts())
-    assert not re.search(r"[a-z]\d{4}[a-z]|Unknown (Directive|Role)", text)
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_a_chapter_has_the_books_exercises_with_their_solutions_folded(open_notebook, name):
+    page = open_notebook(f"{name}.ipynb")
+    expect(page.locator(".jp-RenderedMarkdown h2").last).to_contain_text("References")
+    text = "\n".join(page.locator(".jp-RenderedMarkdown").all_inner_texts())
+    built = (ROOT / "_build" / "html" / "notebooks" / f"{name}.html").read_text("utf-8")
+    numbers = re.findall(r'<span class="caption-number">(Exercise [\d.]+) ', built)
+    assert len(numbers) == source_of(CHAPTERS[name], "markdown").count("{exercise}")
+    assert re.findall(r"^(Exercise [\d.]+) \(", text, re.MULTILINE) == numbers
+    assert re.findall(r"^Solution to (.*)", text, re.MULTILINE) == numbers
+    assert not re.search(r"\{[a-z:-]+\}|[a-z]\d{4}[a-z]|</?details", text)
+    assert page.locator(".jp-Notebook details[open]").count() == 0
     page.close()
 
 
-@pytest.mark.parametrize("name", [FIRST_CHAPTER, "what-replicates.ipynb"])
-def test_a_handout_runs_outside_the_checkout(name, tmp_path):
-    """One teaches, one reads the recorded runs. The unit tests check the names in the rest."""
-    write_handouts(NOTEBOOKS, tmp_path)
-    folder = tmp_path / "notebooks"
-    notebook = nbformat.read(folder / name, as_version=4)
-    NotebookClient(notebook, resources={"metadata": {"path": str(folder)}}).execute()
-    assert any(cell.get("outputs") for cell in notebook.cells)
+def test_run_all_and_save_opens_no_solution_and_touches_no_source(open_notebook):
+    name = "02-from-classes-to-pairs.ipynb"
+    source = (NOTEBOOKS / name).read_bytes()
+    page = open_notebook(name)
+    run_all(page)
+    expect(page.locator(".widget-html img")).to_have_count(1)
+    assert page.locator(".cpc-explorer, .jp-Notebook details[open]").count() == 0
+    assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
+    page.evaluate("async () => { await jupyterapp.commands.execute('docmanager:save'); }")
+    assert (NOTEBOOKS / name).read_bytes() == source
+
+    page.set_viewport_size({"width": 1000, "height": 800})
+    page.get_by_role("link", name="Cheng and Vasconcelos").first.click()
+    expect(page.get_by_text("Calibrating deep neural networks by pairwise")).to_be_in_viewport()
+    page.close()

@@ -39,6 +39,11 @@ TOO_WIDE = """() => {
         .map(e => e.outerHTML.slice(0, 120)).slice(0, 5);
 }"""
 
+SCROLLING = """selector => [...document.querySelector('article').querySelectorAll(selector)]
+    .filter(e => /auto|scroll/.test(getComputedStyle(e).overflowX))
+    .filter(e => e.scrollWidth > e.clientWidth + 1)
+    .map(e => ({text: e.innerText.slice(0, 60), fades: getComputedStyle(e).maskImage != 'none'}))"""
+
 UNPARSED = r"""() => {
     const copy = document.querySelector('article').cloneNode(true);
     copy.querySelectorAll('pre, code, .math, style').forEach(e => e.remove());
@@ -133,6 +138,57 @@ def test_nothing_is_wider_than_a_phone(visit):
     assert visit.page.evaluate(TOO_WIDE) == []
 
 
+def test_a_phone_cuts_no_equation_and_shows_where_a_box_scrolls(visit):
+    assert visit.page.evaluate(SCROLLING, ".math, .math *") == []
+    boxes = "pre, .output, .pst-scrollable-table-container"
+    assert all(box["fades"] for box in visit.page.evaluate(SCROLLING, boxes))
+
+
+def test_nothing_scrolls_sideways_on_a_laptop(visit):
+    visit.page.set_viewport_size({"width": 1280, "height": 800})
+    try:
+        assert visit.page.evaluate(SCROLLING, "*") == []
+        assert visit.page.evaluate(TOO_WIDE) == []
+    finally:
+        visit.page.set_viewport_size(PHONE)
+
+
+def test_text_in_figures_can_be_read_on_a_phone(visit):
+    for image in visit.page.locator("article .cell_output img:visible").all():
+        image.scroll_into_view_if_needed()
+        visit.page.wait_for_function("image => image.complete", arg=image.element_handle())
+        address, width = image.evaluate("image => [image.currentSrc, image.clientWidth]")
+        assert address.startswith("file:"), image.get_attribute("alt")
+        path = Path(url2pathname(urlsplit(address).path))
+        if path.suffix == ".svg":  # its unit is the point, and glyphs are drawn at 100
+            svg = path.read_text("utf-8")
+            points = float(re.search(r'width="([\d.]+)pt"', svg)[1])
+            sizes = [100 * float(size) for size in re.findall(r"scale\(([\d.]+) -\1\)", svg)]
+            assert min(sizes) * width / points >= 8.5, image.get_attribute("alt")
+        else:
+            height_over_width = image.evaluate("image => image.naturalHeight / image.naturalWidth")
+            assert height_over_width > 0.8, image.get_attribute("alt")  # no panels side by side
+
+
+def test_each_function_that_a_chapter_names_links_to_its_entry(visit):
+    if visit.name.startswith("notebooks/"):
+        named = visit.page.locator("article code.literal:not(a *)").all_text_contents()
+        assert [name for name in named if name.startswith("cpc.")] == []
+        assert visit.page.locator('article pre a[href*="reference/"]').count() > 0
+
+
+def test_a_solutions_title_works_that_solution_alone(visit):
+    page, folded = visit.page, visit.page.locator(".solution.toggle-hidden")
+    for solution in page.locator(".solution").all():
+        solution.locator(".admonition-title a").first.click()
+        assert folded.count() == 0
+        assert page.locator(":target").get_attribute("class").startswith("exercise")
+        for count in (1, 0):
+            solution.locator("button.toggle-button").click()
+            assert folded.count() == count
+    assert visit.errors == []
+
+
 def test_text_and_figures_are_legible_in_the_dark(visit):
     assert visit.page.evaluate("document.documentElement.dataset.theme") == "dark"
     assert visit.page.evaluate(FAINT_TEXT) == []
@@ -176,17 +232,44 @@ def test_the_front_door_and_the_phone_menu_lead_to_chapter_one(browser):
     page.close()
 
 
-def test_search_finds_lemma_1(browser):
+@pytest.fixture(scope="module")
+def search(browser):
     # Served, as on the web: from disk, a browser will not let search fetch its excerpts.
     handler = functools.partial(SimpleHTTPRequestHandler, directory=HTML)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            url = f"http://127.0.0.1:{server.server_port}/search.html?q=Lemma+1"
-            visit = open_page(browser, url)
-            hit = visit.page.locator('#search-results a[href*="02-from-classes-to-pairs"]')
-            expect(hit.first).to_be_visible(timeout=60_000)
+
+        def results(query):
+            visit = open_page(
+                browser, f"http://127.0.0.1:{server.server_port}/search.html?q={query}"
+            )
+            expect(visit.page.locator(".search-summary")).to_contain_text("found", timeout=60_000)
             assert visit.outside == []
+            links = visit.page.locator("#search-results li > a").all()
+            found = [link.get_attribute("href") for link in links]
             visit.page.close()
-        finally:
-            server.shutdown()
+            return found
+
+        yield results
+        server.shutdown()
+
+
+def test_search_finds_lemma_1(search):
+    assert any("02-from-classes-to-pairs" in link for link in search("Lemma+1"))
+
+
+@pytest.mark.parametrize(
+    ("query", "term"),
+    [
+        ("temperature", "Temperature scaling"),
+        ("BEC", "BEC"),
+        ("ece", "ECE"),
+        ("noise+floor", "Noise floor"),
+        ("expected+calibration+error", "ECE"),
+    ],
+)
+def test_search_puts_the_definition_first(search, query, term):
+    page, anchor = search(query)[0].split("#")
+    assert page == "book/notation.html"
+    after = (HTML / page).read_text("utf-8").partition(f'id="{anchor}"')[2]
+    assert re.search(r"<h3>(.*?)<", after)[1] == term

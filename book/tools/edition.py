@@ -1,0 +1,100 @@
+"""The reader's edition of the chapters: for the download button, `make lab`, Colab and handouts.
+
+It has no hidden checks, so any setting can be changed; and no MyST or neighbouring files, so it
+runs anywhere.
+"""
+
+import copy
+import itertools
+import re
+from collections.abc import Callable, Mapping
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from book.tools.citations import references, roles_to_links
+from book.tools.hosting import find_repository
+from book.tools.packed_records import MENTION, folder_name, unpacking_code
+from book.tools.plain_markdown import exercise_names, plain_markdown
+from book.tools.sources import source_of, tags
+
+
+def readers_edition(
+    chapters: Mapping[str, NotebookNode],
+    *,
+    for_students: bool = False,
+    install: NotebookNode | None = None,
+    link: Callable[[str], str] = lambda name: name,
+) -> dict[str, bytes]:
+    """The content of each notebook, by its file name.
+
+    Students get neither solutions nor outputs. ``install`` is the cell that says how to install the
+    package, and ``link`` gives another chapter's address from its file name.
+    """
+    exercises = exercise_names(source_of(chapter, "markdown") for chapter in chapters.values())
+    files = {}
+    for stem, chapter in chapters.items():
+        notebook = new_notebook(cells=_visible_cells(chapter, for_students))
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        notebook.metadata.language_info = {"name": "python"}
+        cited = references(roles_to_links(source_of(notebook, "markdown")))
+        unpack = unpacking_code(source_of(notebook, "code"))
+        for cell in notebook.cells:
+            if cell.cell_type == "markdown":
+                cell.source = plain_markdown(roles_to_links(cell.source), exercises, link)
+            cell.source = MENTION.sub(folder_name(), cell.source)
+        opening = [install or _how_to_install()]
+        if unpack:
+            folded = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # Jupyter's, Colab's
+            opening.append(new_code_cell(unpack, id="recorded-runs", metadata=folded))
+        notebook.cells[1:1] = opening
+        if cited:
+            listing = "\n".join(f"- {line}" for line in cited)
+            notebook.cells.append(new_markdown_cell(f"## References\n\n{listing}", id="references"))
+        files[f"{stem}.ipynb"] = f"{nbformat.writes(notebook)}\n".encode()
+    return files
+
+
+def _how_to_install() -> NotebookNode:
+    if repository := find_repository():
+        how = f'`pip install "cpc-calibration[notebooks] @ {repository.pip_url}"`'
+    else:
+        how = '`pip install ".[notebooks]"` in a clone of the book\'s repository'
+    return new_markdown_cell(f"*If `import cpc` fails below, run {how}.*", id="install")
+
+
+def _visible_cells(chapter: NotebookNode, for_students: bool) -> list[NotebookNode]:
+    cells = []
+    shown = (cell for cell in copy.deepcopy(chapter.cells) if "remove-cell" not in tags(cell))
+    for is_solution, group in itertools.groupby(shown, lambda cell: "solution" in tags(cell)):
+        if not is_solution:
+            cells += [new for cell in group for new in _to_work_in(cell, for_students)]
+        elif not for_students:
+            # One cell of prose: Run All would run a code cell, and unfold its answer.
+            parts = list(group)
+            cells.append(new_markdown_cell("\n\n".join(map(_as_prose, parts)), id=parts[0].id))
+    return cells
+
+
+def _to_work_in(cell: NotebookNode, for_students: bool) -> list[NotebookNode]:
+    cell.metadata = {}
+    if cell.cell_type == "markdown":
+        answer = new_code_cell("# Your answer", id=f"{cell.id}-answer")
+        return [cell, answer] if "{exercise}" in cell.source else [cell]
+    # Its saved frames stand in for the widget until the cell is run.
+    cell.source = re.sub(r"^explorer\Z", "explorer.live()", cell.source, flags=re.MULTILINE)
+    cell.execution_count = None
+    cell.outputs = [] if for_students else cell.outputs
+    for output in cell.outputs:
+        output.get("metadata", {}).clear()
+        if "execution_count" in output:
+            output.execution_count = None
+    return [cell]
+
+
+def _as_prose(cell: NotebookNode) -> str:
+    if cell.cell_type == "markdown":
+        return cell.source
+    printed = "".join(out.get("text") or out.data["text/plain"] for out in cell.outputs).rstrip()
+    return f"```python\n{cell.source}\n```" + f"\n\n```text\n{printed}\n```" * bool(printed)
