@@ -98,9 +98,11 @@
   chapter: 1
   equation: ['\text{floor} \approx']
   printed: "rows: mean ECE"
+  points:
+    - V is the variance of the number of correct rows in a bin.
   notes: >
-    V is the variance of the number of correct rows in a bin: the sum of c (1 - c) over its
-    confidences. The floor needs no labels. Two ECEs are comparable only with the same bins and the
+    V is the sum of c (1 - c) over the bin's confidences, and the printed means are a perfect
+    model's. The floor needs no labels. Two ECEs are comparable only with the same bins and the
     same number of rows.
 
 - title: Temperature scaling

@@ -43,6 +43,8 @@ def lecture(chapters: Mapping[str, NotebookNode]) -> bytes:
         slide.notes_slide.notes_text_frame.text = notes.strip()
         if layout != _TITLE_ONLY:
             slide.placeholders[1].text = plan.get("subtitle") or "\n".join(plan["points"])
+        if layout == _POINTS:
+            slide.placeholders[1].text_frame.vertical_anchor = MSO_ANCHOR.MIDDLE
         if "chapter" in plan:
             _fill(slide, plan, by_number[plan["chapter"]])
             _add_text(slide, f"Chapter {plan['chapter']}", (_LEFT, _BOTTOM + 0.15, 3, 0.4), 12)
@@ -65,6 +67,7 @@ def _wide_deck() -> Any:
     _place(master.placeholders[0], (_LEFT, 0.35, _COLUMN, 1))
     master.element.xpath("//p:titleStyle//a:defRPr")[0].attrib.update({"sz": "3400", "b": "1"})
     master.element.xpath("//p:bodyStyle//a:defRPr")[0].set("sz", "2600")
+    master.element.xpath("//p:bodyStyle//a:spcBef/a:spcPct")[0].set("val", "60000")
     deck.core_properties.title = "Calibrating classifiers"
     deck.core_properties.last_modified_by = deck.core_properties.comments = ""
     return deck
@@ -81,7 +84,6 @@ def _fill(slide: Slide, plan: Mapping[str, Any], chapter: NotebookNode) -> None:
         if "points" in plan:
             beside = _LEFT + width + _GAP, top, _COLUMN - width - _GAP, _BOTTOM - top
             _place(slide.placeholders[1], beside)
-            slide.placeholders[1].text_frame.vertical_anchor = MSO_ANCHOR.MIDDLE
         return
     for text in plan.get("equation", []):
         for latex in excerpts.equations(chapter, text):
@@ -102,7 +104,7 @@ def _add_equation(slide: Slide, latex: str, top: float) -> float:
     """A picture, which every slide program shows. Its LaTeX goes in the notes."""
     file, formula = io.BytesIO(), "$" + latex.replace(r"\frac", r"\dfrac") + "$"
     with mpl.rc_context({"mathtext.fontset": "cm", "font.family": "serif"}):
-        math_to_image(formula, file, FontProperties(size=28), _EQUATION_DPI, "png")
+        math_to_image(formula, file, FontProperties(size=34), _EQUATION_DPI, "png")
     height = Image.open(file).height / _EQUATION_DPI
     _add_picture(slide, file.getvalue(), latex, (_LEFT, top, _COLUMN, height))
     slide.notes_slide.notes_text_frame.add_paragraph().text = f"LaTeX: {latex}"
