@@ -1,6 +1,6 @@
 # The slides of the teaching guide's 90-minute lecture. Nothing here repeats a result: a slide
 # names a chapter, and takes from it
-#   figure:   the figure of that name;
+#   figure:   the figure of that name, and of an explorer the `frame` with that setting;
 #   equation: each displayed equation that holds one of these pieces of LaTeX;
 #   table:    the table in the prose that holds this text, or that a cell with this code shows;
 #   printed:  the printed output that holds this text.
@@ -10,8 +10,9 @@
   subtitle: Can we believe a network that says 90%?
   notes: >
     By the end, students can read a reliability diagram, doubt a bare ECE, and say what CPC changes.
-    Open the built book beside these slides, for the three sliders. For 50 minutes, stop after
-    "What a threshold promises" and show "On Letter, CPC works".
+    Open the built book beside these slides, for the three sliders. `make book` builds it. For 50
+    minutes, stop after "What a threshold promises", and show "One label gives every pair a target"
+    and "BEC does the work".
 
 - title: A network says 85%. How often is it right?
   chapter: 1
@@ -61,7 +62,7 @@
   equation: ['\text{ECE} &= \sum']
   points:
     - Bin m holds some of the N rows. We use M = 20 bins.
-    - It is the gap that the average row meets.
+    - The ECE averages the gaps, with each bin weighted by its rows.
   notes: For our network it is about 14 percentage points.
 
 - title: A low ECE does not make a model useful
@@ -90,8 +91,9 @@
 - title: Noise can hide a real fault
   chapter: 1
   figure: noise-floor
+  frame: rows-300-bins-20
   notes: >
-    This frame has 1,000 rows. The second model's true error is about 5%. In the book, move the
+    This frame has the 300 rows of the guess. The second model's true error is about 5%. In the book, move the
     sliders: with 100 rows the histograms coincide, and with 10,000 they do not touch.
 
 - title: The noise floor
@@ -99,10 +101,10 @@
   equation: ['\text{floor} \approx']
   printed: "rows: mean ECE"
   points:
+    - These are the mean ECEs of a perfect model.
     - V is the variance of the number of correct rows in a bin.
   notes: >
-    V is the sum of c (1 - c) over the bin's confidences, and the printed means are a perfect
-    model's. The floor needs no labels. Two ECEs are comparable only with the same bins and the
+    V is the sum of c (1 - c) over the bin's confidences. The floor needs no labels. Two ECEs are comparable only with the same bins and the
     same number of rows.
 
 - title: Temperature scaling
@@ -183,12 +185,12 @@
   chapter: 3
   figure: grid-of-pair-targets
   points:
-    - "BDC: the label wins each of its pairs."
-    - "BEC: every other pair is a draw."
-    - The first is observed. The second is assumed.
+    - "CPC: calibration by pairwise constraints (Cheng and Vasconcelos, 2022)."
+    - "Binary discrimination constraints (BDC): the label wins its pairs."
+    - "Binary exclusion constraints (BEC): every other pair is a draw."
   notes: >
     Minutes 55 to 75. Shown a cat, should the classifier of ships against lorries say ship or lorry?
-    Then the objection: a cat may well look more like a dog than like a ship.
+    BDC's targets are observed, and BEC's are assumed. Hence the objection: a cat may well look more like a dog than like a ship.
 
 - title: The CPC loss. Which term does the work?
   chapter: 3
@@ -205,12 +207,21 @@
     Point out the different vertical scales. BEC lowers the high wrong logits and raises the low
     ones. Now train live: run the cells of "Training with it", which take under a minute.
 
+- title: BEC does the work
+  chapter: 3
+  table: show(means)
+  points:
+    - Letter, 500 training rows, the mean of three seeds. CE is cross-entropy.
+  notes: >
+    This settles the vote. BDC alone changes almost nothing, and BEC alone does all that the full
+    loss does, with four or five points of accuracy besides.
+
 - title: On Letter, CPC works
   chapter: 3
   figure: cpc-on-letter
   notes: >
-    CPC cuts the ECE from about 14% to about 3%, and gains four or five points of accuracy. BDC alone
-    changes almost nothing, and BEC alone does all that the full loss does. A temperature reaches a
+    CPC cuts the ECE from about 14% to about 3%, and evens out the pairs of wrong letters. A
+    temperature reaches a
     similar ECE, but cannot change a prediction.
 
 - title: With 8,000 rows, the same weights do harm
@@ -225,7 +236,8 @@
   chapter: 8
   figure: seven-methods-on-cifar
   notes: >
-    Minutes 75 to 90. In the room: rank the methods by the dots, and then by the crosses. Answer: as
+    Minutes 75 to 90. In the room: before you show this slide, ask which of the seven will be best
+    calibrated, and whether a temperature will change the order. Answer: as
     trained, CPC is far ahead of cross-entropy and behind label smoothing and mixup. With a
     temperature, cross-entropy is among the best and the two forms of CPC are last. Say that this is
     a small network on 10,000 images, and not the paper's experiment.
@@ -251,4 +263,9 @@
     - Fit a temperature on held-out rows before you try anything else.
     - CPC gives every pair a target. It helps a network that overfits, and can hurt one that does not.
     - "Try it: cpc report predictions.csv"
-  notes: The students' zip holds that file, and the notebooks of this lecture.
+  notes: >
+    The students' zip holds that file, and the notebooks of this lecture. Expect a question: the
+    report recommends a richer repair than a temperature, which changes predictions too, and on this
+    network does as well as CPC or better. That is chapter 13. The repair learns from thousands of
+    further labelled rows, where CPC had only the 500. The report fits its temperature on the file's
+    own rows, so it differs a little from chapter 1's.

@@ -14,6 +14,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from book.tools.citations import references, roles_to_links
+from book.tools.equations import join_displays
 from book.tools.hosting import find_repository
 from book.tools.packed_records import MENTION, folder_name, unpacking_code
 from book.tools.plain_markdown import exercise_names, plain_markdown
@@ -42,7 +43,8 @@ def readers_edition(
         unpack = unpacking_code(source_of(notebook, "code"))
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
-                cell.source = plain_markdown(roles_to_links(cell.source), exercises, link)
+                prose = join_displays(roles_to_links(cell.source))
+                cell.source = plain_markdown(prose, exercises, link)
             cell.source = MENTION.sub(folder_name(), cell.source)
         opening = [install or _how_to_install()]
         if unpack:
@@ -60,7 +62,7 @@ def _how_to_install() -> NotebookNode:
     if repository := find_repository():
         how = f'`pip install "cpc-calibration[notebooks] @ {repository.pip_url}"`'
     else:
-        how = '`pip install ".[notebooks]"` in a clone of the book\'s repository'
+        how = '`pip install ".[notebooks]"` in the folder that this book was built from'
     return new_markdown_cell(f"*If `import cpc` fails below, run {how}.*", id="install")
 
 
@@ -97,4 +99,5 @@ def _as_prose(cell: NotebookNode) -> str:
     if cell.cell_type == "markdown":
         return cell.source
     printed = "".join(out.get("text") or out.data["text/plain"] for out in cell.outputs).rstrip()
-    return f"```python\n{cell.source}\n```" + f"\n\n```text\n{printed}\n```" * bool(printed)
+    result = f"\n\n*This prints:*\n\n```text\n{printed}\n```\n\n---" * bool(printed)
+    return f"```python\n{cell.source}\n```{result}"

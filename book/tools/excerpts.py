@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import lxml.html
 from nbformat import NotebookNode
 
+from book.tools.equations import lines_of
 from book.tools.figures import figure_outputs
 from book.tools.sources import source_of
 
@@ -20,10 +21,7 @@ def equations(chapter: NotebookNode, text: str) -> list[str]:
     """LaTeX for each equation of a display, without the line breaks that a phone needs."""
     displays = re.findall(r"\$\$(.*?)\$\$", source_of(chapter, "markdown"), re.DOTALL)
     display = _first((each for each in displays if text in each), text)
-    display = re.sub(r"\\(begin|end)\{aligned\}|\{\}|\\big[lr]?\b", "", display)
-    display = re.sub(r"\\\\\s*&(?=\\text)", r"\\quad ", display)
-    joined = re.sub(r"\\\\\s*&( *\\times)?", " ", display).replace("&", "")
-    return [" ".join(line.split()).rstrip(",. ") for line in joined.split(r"\\")]
+    return [line.rstrip(",. ") for line in lines_of(re.sub(r"\\big[lr]?\b", "", display))]
 
 
 def table(chapter: NotebookNode, text: str) -> list[list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from docutils import nodes
-from sphinx.addnodes import pending_xref
+from sphinx.addnodes import index, pending_xref
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinxcontrib.bibtex.plugin import register_plugin
@@ -13,6 +13,7 @@ from sphinxcontrib.bibtex.style.referencing import BracketStyle
 from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferenceStyle
 
 from book.tools.citations import BIBLIOGRAPHY, links_to_roles
+from book.tools.equations import add_wide_forms
 from book.tools.hosting import COLAB, find_repository
 from book.tools.name_links import link_names
 from book.tools.outputs import add_phone_layouts, replace_downloads
@@ -73,6 +74,13 @@ def _accept_foreign_name(
     return text
 
 
+def _point_aliases_at_terms(app: Sphinx, doctree: nodes.document, page: str) -> None:
+    """Search then shows a term's definition for its other names too, and not an empty anchor."""
+    for aliases in doctree.findall(index) if page == "book/notation" else []:
+        term = aliases.next_node(nodes.section, ascend=True)["ids"][0]
+        aliases["entries"] = [(*entry[:2], term, *entry[3:]) for entry in aliases["entries"]]
+
+
 def _adjust_page(
     app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: object
 ) -> None:
@@ -96,6 +104,8 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("source-read", _restore_citations)
     app.connect("autodoc-process-docstring", _keep_colons, priority=100)
     app.connect("missing-reference", _accept_foreign_name, priority=900)
+    app.connect("doctree-resolved", add_wide_forms)
+    app.connect("doctree-resolved", _point_aliases_at_terms)
     app.connect("html-page-context", _adjust_page, priority=900)
     app.connect("html-page-context", link_names)
     app.connect("html-page-context", add_phone_layouts)

@@ -12,7 +12,7 @@ _LEDGER = ".written.json"
 
 
 def update_folder(folder: Path, files: Mapping[str, bytes]) -> list[str]:
-    """Write ``files``, and return a line on each one that was left alone as somebody's work.
+    """Write ``files``, and return a line on each one that somebody had changed or removed.
 
     A ledger holds the digest of each file as we wrote it. Only a file that still has that digest
     is ever replaced or removed.
@@ -24,10 +24,10 @@ def update_folder(folder: Path, files: Mapping[str, bytes]) -> list[str]:
 
     def is_ours(name: str, *also: str) -> bool:
         path = folder / name
-        return not path.exists() or _digest(path.read_bytes()) in (before.get(name), *also)
+        return not path.exists() or _digest(name, path.read_bytes()) in (before.get(name), *also)
 
     for name, content in files.items():
-        digest, target = _digest(content), name
+        digest, target = _digest(name, content), name
         while not is_ours(target, digest):
             after[target] = before.get(target)
             if after[target] == digest:  # they started from this very version
@@ -37,6 +37,8 @@ def update_folder(folder: Path, files: Mapping[str, bytes]) -> list[str]:
             target = str(theirs.with_stem(f"{theirs.stem}.new"))
             notes.append(f"Kept your {folder / theirs}; the book's is beside it, with .new added")
         else:
+            if target in before and not (folder / target).exists():
+                notes.append(f"Wrote {folder / target} again, since it was missing")
             with atomic_writer(folder / target) as file:
                 file.write(content)
             after[target] = digest
@@ -46,5 +48,10 @@ def update_folder(folder: Path, files: Mapping[str, bytes]) -> list[str]:
     return notes
 
 
-def _digest(content: bytes) -> str:
+def _digest(name: str, content: bytes) -> str:
+    if name.endswith(".ipynb"):
+        # Jupyter rewrites the metadata of a notebook that is only read.
+        with suppress(ValueError, LookupError, TypeError):
+            cells = [(cell["source"], cell.get("outputs")) for cell in json.loads(content)["cells"]]
+            content = json.dumps(cells, sort_keys=True).encode()
     return hashlib.sha256(content).hexdigest()

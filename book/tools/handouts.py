@@ -2,6 +2,8 @@
 
 import argparse
 import io
+import os
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,9 +15,11 @@ from nbformat.v4 import new_markdown_cell
 from scipy.special import softmax
 
 import cpc
+from book.tools.citations import references, roles_to_links
 from book.tools.edition import readers_edition
 from book.tools.figures import description, figure_outputs, frames, picture, stored
 from book.tools.folder import update_folder
+from book.tools.plain_markdown import plain_markdown
 from book.tools.slides import lecture
 from book.tools.sources import KIT, ROOT, read_chapters
 
@@ -28,9 +32,9 @@ def teaching_kit(chapters: Mapping[str, NotebookNode]) -> dict[str, bytes]:
     scheme = b"# Marking scheme for the project\n\n" + (KIT / "marking-scheme.md").read_bytes()
     return {
         "README.md": (KIT / "README.md").read_bytes(),
-        "lecture.pptx": lecture(chapters),
+        "lecture.pptx": _without_dates(lecture(chapters)),
         "marking-scheme.md": scheme,
-        "students.zip": _zipped(students, folder="calibration"),
+        "students.zip": _zipped({f"calibration/{name}": each for name, each in students.items()}),
         **{f"students/{name}": content for name, content in students.items()},
         **{f"figures/{name}": content for name, content in figures.items()},
     }
@@ -59,14 +63,24 @@ def student_files(chapters: Mapping[str, NotebookNode]) -> dict[str, bytes]:
     install = new_markdown_cell(_INSTALL, id="install")
     notebooks = readers_edition(chapters, for_students=True, install=install)
     # The package is on no index, so it comes along.
-    package = [ROOT / name for name in ("pyproject.toml", "README.md", "LICENSE")]
+    package = [ROOT / name for name in ("pyproject.toml", "LICENSE")]
     package += sorted(p for p in ROOT.glob("cpc/**/*") if p.is_file() and p.suffix != ".pyc")
     return {
         "INSTALL.md": (KIT / "INSTALL.md").read_bytes(),
+        "package/README.md": b"The package `cpc`. To install it, follow `../INSTALL.md`.\n",
+        "glossary.md": _glossary(),
         "predictions.csv": _sample_predictions(),
         **{f"notebooks/{name}": content for name, content in notebooks.items()},
         **{f"package/{path.relative_to(ROOT).as_posix()}": path.read_bytes() for path in package},
     }
+
+
+def _glossary() -> bytes:
+    text = roles_to_links((ROOT / "book" / "notation.md").read_text("utf-8"))
+    text = re.sub(r"```\{index\}.*?```\n\n", "", text, flags=re.DOTALL)
+    cited = "".join(f"- {line}\n" for line in references(text))
+    plain = plain_markdown(text, {}, link=lambda name: f"notebooks/{name}")
+    return f"{plain}\n\n## References\n\n{cited}".encode()
 
 
 def _sample_predictions() -> bytes:
@@ -82,11 +96,17 @@ def _sample_predictions() -> bytes:
     return table.to_csv(index=False, float_format="%.6g").encode()
 
 
-def _zipped(files: Mapping[str, bytes], folder: str) -> bytes:
+def _without_dates(archive: bytes) -> bytes:
+    """The same slides must give the same bytes, or they would count as a new version."""
+    with zipfile.ZipFile(io.BytesIO(archive)) as files:
+        return _zipped({name: files.read(name) for name in files.namelist()})
+
+
+def _zipped(files: Mapping[str, bytes]) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name, content in files.items():
-            entry = zipfile.ZipInfo(f"{folder}/{name}")
+            entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return file.getvalue()
@@ -100,7 +120,12 @@ def main() -> None:
         kit = teaching_kit(read_chapters())
     except ValueError as error:
         parser.error(str(error))
-    for note in update_folder(destination, kit):
+    notes = update_folder(destination, kit)
+    if any(f"{destination / 'students'}{os.sep}" in note for note in notes):
+        notes.append(
+            "students.zip has none of your changes; to pass them on, zip students yourself"
+        )
+    for note in notes:
         print(note)
     print(f"The kit is in {destination}; start with its README.md. Hand out students.zip.")
 

@@ -18,6 +18,7 @@ def main() -> None:
     notebooks = readers_edition(read_chapters())
     for note in update_folder(destination, notebooks):
         print(note)
+    print(f"Your copies are in {destination}. Delete one to get the book's version again.")
     # JupyterLab moves the saved frames of an explorer only in a notebook that it trusts.
     notary = NotebookNotary()
     for content in notebooks.values():

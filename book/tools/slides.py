@@ -17,7 +17,7 @@ from pptx.slide import Slide
 from pptx.util import Inches, Pt
 
 from book.tools import excerpts
-from book.tools.figures import description, picture
+from book.tools.figures import description, frames, picture
 from book.tools.plain_markdown import exercise_names
 from book.tools.sources import KIT, source_of
 
@@ -80,7 +80,8 @@ def _fill(slide: Slide, plan: Mapping[str, Any], chapter: NotebookNode) -> None:
         width = _COLUMN * (0.6 if "points" in plan else 1)
         cell, output = excerpts.figure(chapter, plan["figure"])
         box = _LEFT, top, width, _BOTTOM - top
-        _add_picture(slide, picture(output), description(cell, output), box)
+        png = dict(frames(output))[plan["frame"]] if "frame" in plan else picture(output)
+        _add_picture(slide, png, description(cell, output), box)
         if "points" in plan:
             beside = _LEFT + width + _GAP, top, _COLUMN - width - _GAP, _BOTTOM - top
             _place(slide.placeholders[1], beside)
@@ -122,7 +123,7 @@ def _add_picture(slide: Slide, png: bytes, alt: str, box: Box) -> None:
 
 
 def _add_table(slide: Slide, rows: list[list[str]], top: float) -> float:
-    height = 0.8 * len(rows)
+    height = min(0.8 * len(rows), 3.8)
     box = map(Inches, (_LEFT, top, _COLUMN, height))
     table = slide.shapes.add_table(len(rows), len(rows[0]), *box).table
     for i, row in enumerate(rows):

@@ -209,6 +209,8 @@ class Study(Printable):
         parts = [f"{self.name}: {self.caption}"]
         if not self.scores.empty:
             legend = "Test set; mean ± standard deviation over seeds. TS is temperature scaling."
+            if "NLL repaired" in self.table():
+                legend += "\nRepaired is after the calibrator that validation rows choose."
             parts.append(f"{legend}\n{_text(self.table())}")
         if not self.shift_scores.empty:
             kind = _figures.shift_name(self)

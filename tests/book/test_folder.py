@@ -1,3 +1,4 @@
+import json
 import random
 
 from book.tools.folder import update_folder
@@ -25,6 +26,19 @@ def test_an_edit_is_kept_and_a_newer_version_goes_beside_it(tmp_path):
     (tmp_path / "a.txt").unlink()
     update_folder(tmp_path, {"a.txt": b"new"})
     assert contents(tmp_path) == {"a.txt": b"new"}
+
+
+def test_a_notebook_that_was_only_read_follows_the_book(tmp_path):
+    def notebook(source, outputs=(), kernel="Python 3"):
+        cells = [{"source": source, "outputs": outputs}]
+        return json.dumps({"cells": cells, "metadata": {"kernel": kernel}}).encode()
+
+    names = ["read.ipynb", "run.ipynb"]
+    update_folder(tmp_path, dict.fromkeys(names, notebook("old")))
+    (tmp_path / "read.ipynb").write_bytes(notebook("old", kernel="ipykernel"))
+    (tmp_path / "run.ipynb").write_bytes(theirs := notebook("old", outputs=["a result"]))
+    update_folder(tmp_path, dict.fromkeys(names, new := notebook("new")))
+    assert contents(tmp_path) == {"read.ipynb": new, "run.ipynb": theirs, "run.new.ipynb": new}
 
 
 def test_a_damaged_ledger_only_makes_us_more_careful(tmp_path):

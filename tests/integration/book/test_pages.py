@@ -174,7 +174,9 @@ def test_each_function_that_a_chapter_names_links_to_its_entry(visit):
     if visit.name.startswith("notebooks/"):
         named = visit.page.locator("article code.literal:not(a *)").all_text_contents()
         assert [name for name in named if name.startswith("cpc.")] == []
-        assert visit.page.locator('article pre a[href*="reference/"]').count() > 0
+        code = visit.page.locator("article .cell_input pre")
+        called = set(re.findall(r"(?<![\w.])(cpc\.[\w.]+)\(", "".join(code.all_text_contents())))
+        assert called <= set(code.locator('a[href*="reference/"]').all_text_contents())
 
 
 def test_a_solutions_title_works_that_solution_alone(visit):
@@ -183,9 +185,10 @@ def test_a_solutions_title_works_that_solution_alone(visit):
         solution.locator(".admonition-title a").first.click()
         assert folded.count() == 0
         assert page.locator(":target").get_attribute("class").startswith("exercise")
-        for count in (1, 0):
-            solution.locator("button.toggle-button").click()
-            assert folded.count() == count
+        solution.locator("button.toggle-button").click()
+        assert folded.count() == 1
+        solution.locator(".admonition-title a").first.click()
+        assert folded.count() == 0
     assert visit.errors == []
 
 
@@ -244,7 +247,8 @@ def search(browser):
                 browser, f"http://127.0.0.1:{server.server_port}/search.html?q={query}"
             )
             expect(visit.page.locator(".search-summary")).to_contain_text("found", timeout=60_000)
-            assert visit.outside == []
+            visit.page.wait_for_selector("#search-results li:first-child .context")
+            assert visit.outside == visit.errors == []
             links = visit.page.locator("#search-results li > a").all()
             found = [link.get_attribute("href") for link in links]
             visit.page.close()
@@ -264,6 +268,8 @@ def test_search_finds_lemma_1(search):
         ("temperature", "Temperature scaling"),
         ("BEC", "BEC"),
         ("ece", "ECE"),
+        ("KL", "KL divergence"),
+        ("overconfident", "Overconfidence"),
         ("noise+floor", "Noise floor"),
         ("expected+calibration+error", "ECE"),
     ],
