@@ -52,9 +52,11 @@
 
 - title: The ECE of ten predictions
   chapter: 1
-  table: Confidences in the bin
+  table: Middle bin
+  points:
+    - The products add up to an ECE of 18%.
   notes: >
-    Work the middle row together. That bin is underconfident and the other two are overconfident,
+    Work the middle column together. That bin is underconfident and the other two are overconfident,
     but a gap has no sign, so they do not cancel.
 
 - title: The expected calibration error

@@ -110,8 +110,8 @@ def _frame(ax: Axes) -> Axes:
     strip.yaxis.tick_right()
     strip.yaxis.set_minor_locator(NullLocator())
     strip.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    strip.tick_params(labelsize="x-small", length=2, pad=2)
-    strip.text(0.02, 1.15, "Rows (log)", transform=strip.transAxes, va="top", fontsize="x-small")
+    strip.tick_params(labelsize="small", length=2, pad=2)
+    strip.text(0.02, 1.15, "Rows (log)", transform=strip.transAxes, va="top", fontsize="small")
     return strip
 
 

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
-from urllib.request import url2pathname
+from urllib.request import url2pathname, urlopen
 
 import numpy as np
 import pytest
@@ -158,12 +158,13 @@ def test_text_in_figures_can_be_read_on_a_phone(visit):
         image.scroll_into_view_if_needed()
         visit.page.wait_for_function("image => image.complete", arg=image.element_handle())
         address, width = image.evaluate("image => [image.currentSrc, image.clientWidth]")
-        assert address.startswith("file:"), image.get_attribute("alt")
-        path = Path(url2pathname(urlsplit(address).path))
-        if path.suffix == ".svg":  # its unit is the point, and glyphs are drawn at 100
-            svg = path.read_text("utf-8")
+        with urlopen(address) as file:  # a file of the book, or data
+            kind, content = file.headers.get_content_type(), file.read()
+        if kind == "image/svg+xml":  # its unit is the point, and glyphs are drawn at 100
+            svg = content.decode()
             points = float(re.search(r'width="([\d.]+)pt"', svg)[1])
             sizes = [100 * float(size) for size in re.findall(r"scale\(([\d.]+) -\1\)", svg)]
+            sizes += map(float, re.findall(r"font(?:-size)?: (?:\d+ )?([\d.]+)px", svg))  # as text
             assert min(sizes) * width / points >= 8.5, image.get_attribute("alt")
         else:
             height_over_width = image.evaluate("image => image.naturalHeight / image.naturalWidth")
