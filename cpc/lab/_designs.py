@@ -7,6 +7,7 @@ import numpy as np
 
 from cpc.datasets import Dataset
 from cpc.lab import _figures
+from cpc.lab._parts import Method
 from cpc.lab._recipe import Recipe
 from cpc.lab._strengths import Strength
 
@@ -42,6 +43,12 @@ class Scale:
     #: In place of the study's methods, and of those methods' own candidates.
     methods: tuple[str, ...] = ()
     candidates: Mapping[str, Sequence[Strength]] = field(default_factory=dict)
+    #: Further candidates, by data set and method, where the winner lay at the edge of its grid.
+    wider: Mapping[tuple[str, str], Sequence[Strength]] = field(default_factory=dict)
+
+    def grid_of(self, method: Method, data: str) -> Sequence[Strength]:
+        usual = self.candidates.get(method.name, method.candidates)
+        return (*usual, *self.wider.get((data, method.name), ()))
 
     def rows(self, dataset: Dataset, n_classes: int) -> tuple[int, int]:
         """The training and validation rows that any choice of ``n_classes`` classes can give."""
@@ -144,6 +151,7 @@ _LONG = Scale(
     shift_in_search=True,
     methods=("cross-entropy", "scaled-cross-entropy", "cpc"),
     candidates={"cpc": (1.0, 2.0, *_TRIPLES, (0.1, 1.0, 2.0), (0.03, 0.5, 0.5))},
+    wider={("cifar10", "mc-dropout"): (0.75,)},
 )
 _PAPER = Scale(
     data="cifar100",

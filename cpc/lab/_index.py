@@ -222,11 +222,13 @@ def _is_of(index: Index, data: Data) -> bool:
     with warnings.catch_warnings(action="ignore"):
         if not path.is_dir() or path.name in CIFAR_FOLDERS:
             return bool(datasets.load(data).digest == index["digest"])
-        if datasets.load(data, size=index["shape"][0]).digest == index["digest"]:
-            return True
+        digests = []  # it stays empty for a folder without its images, which is a name alone
         with suppress(ValueError):  # images of several sizes can be read only at a given one
-            return bool(datasets.load(data).digest == index["digest"])
-    return False
+            for size in (index["shape"][0], None):
+                digests.append(datasets.load(data, size=size).digest)
+                if index["digest"] in digests:
+                    return True
+    return not digests
 
 
 def _name_or(value: Any, kind: type) -> Any:

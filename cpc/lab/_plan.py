@@ -51,9 +51,9 @@ class Plan:
 
         if isinstance(methods, str | Method) or (methods is not None and not methods):
             raise ValueError(f"methods is {methods!r}; give a list of at least one method")
-        ours = METHODS | {
-            name: replace(METHODS[name], candidates=candidates)
-            for name, candidates in self.scale.candidates.items()
+        ours = {
+            name: replace(method, candidates=self.scale.grid_of(method, dataset.name))
+            for name, method in METHODS.items()
         }
         chosen = [resolve(method, Method, ours) for method in methods or self.scale.methods]
         self.methods = {method.name: method for method in chosen}

@@ -45,7 +45,10 @@ def test_readers_get_each_solution_as_one_fold_that_cannot_run(chapter):
     for number, answer in enumerate(answers, start=1):
         assert answer.startswith(f"<details><summary><b>Solution to Exercise 7.{number}</b>")
         assert answer.index("</details>") == len(answer) - len("</details>")
-    assert "```python\nprint('SECRET')\n```\n\n```text\nSECRET\n```" in answers[1]
+    assert re.findall(r"```(\w+)\n(.*)\n```", answers[1]) == [
+        ("python", "print('SECRET')"),
+        ("text", "SECRET"),
+    ]
     assert "assert" not in nbformat.writes(notebook)
 
 

@@ -277,6 +277,14 @@ def test_the_paper_scale_is_the_papers(images):
         assert len({getattr(loss, weight) for loss in losses}) > 1
 
 
+def test_a_grid_is_widened_only_on_the_data_that_needed_it(images):
+    def rates(name):
+        return Plan("shift", "long", replace(images, name=name)).methods["mc-dropout"].candidates
+
+    assert rates("mine") == METHODS["mc-dropout"].candidates
+    assert set(rates("cifar10")) > set(rates("mine"))
+
+
 def test_the_long_scale_gives_few_rows_more_epochs(images):
     runs = Plan("examples", "long", images).singles({})
     assert all(r.recipe.epochs * r.recipe.steps_in_epoch(r.n_train) >= 2300 for r in runs)
