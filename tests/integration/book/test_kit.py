@@ -63,7 +63,11 @@ def test_the_slides_have_notes_that_answer_the_guide_and_nothing_overlaps(kit):
 
 
 def test_a_second_run_keeps_a_lecturers_work_and_passes_none_of_it_on(kit):
-    mine = [kit / "my-slides.txt", kit / "lecture.pptx", kit / "students/notebooks/03-the-cpc-loss.ipynb"]
+    mine = [
+        kit / "my-slides.txt",
+        kit / "lecture.pptx",
+        kit / "students/notebooks/03-the-cpc-loss.ipynb",
+    ]
     for path in mine:
         path.write_text("MY OWN WORK")
     assert "03-the-cpc-loss" in handouts(kit)
