@@ -150,8 +150,11 @@ _LONG = Scale(
     shift_images=2000,
     shift_in_search=True,
     methods=("cross-entropy", "scaled-cross-entropy", "cpc"),
-    candidates={"cpc": (1.0, 2.0, *_TRIPLES, (0.1, 1.0, 2.0), (0.03, 0.5, 0.5))},
-    wider={("cifar10", "mc-dropout"): (0.75,)},
+    candidates={
+        "cpc": (1.0, 2.0, *_TRIPLES, (0.1, 1.0, 2.0), (0.03, 0.5, 0.5)),
+        "scaled-cross-entropy": tuple(2.0**power for power in range(-4, 4)),
+    },
+    wider={("cifar10", "mc-dropout"): (0.75, 0.875)},
 )
 _PAPER = Scale(
     data="cifar100",
