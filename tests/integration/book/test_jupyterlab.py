@@ -36,8 +36,12 @@ def open_notebook(browser, tmp_path_factory):
     folder = home / "work"
     places = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
     environment = os.environ | dict.fromkeys(places, str(home))
-    command = [sys.executable, "-m", "book.tools.lab", folder]
-    subprocess.run(command, cwd=ROOT, env=environment, check=True)
+
+    def make_lab():
+        command = [sys.executable, "-m", "book.tools.lab", folder]
+        return subprocess.check_output(command, cwd=ROOT, env=environment, text=True)
+
+    make_lab()
     notebook = new_notebook(cells=[new_code_cell(EXPLORER), new_code_cell("explorer.live()")])
     notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, folder / "explorer.ipynb")
@@ -71,16 +75,21 @@ def open_notebook(browser, tmp_path_factory):
             page.wait_for_selector(".jp-Notebook .jp-Cell")
             return page
 
+        open_notebook.make_lab = make_lab
         yield open_notebook
     finally:
         server.terminate()
         server.wait()
 
 
-def run_all(page):
+def wait_for_kernel(page):
     page.wait_for_function(
         "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
     )
+
+
+def run_all(page):
+    wait_for_kernel(page)
     page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells'); }")
 
 
@@ -128,5 +137,15 @@ def test_run_all_and_save_opens_no_solution_and_touches_no_source(open_notebook)
 
     page.set_viewport_size({"width": 1000, "height": 800})
     page.get_by_role("link", name="Cheng and Vasconcelos").first.click()
-    expect(page.get_by_text("Calibrating deep neural networks by pairwise")).to_be_in_viewport()
+    entry = page.locator(".jp-RenderedMarkdown li", has_text="Calibrating deep neural networks")
+    expect(entry).to_be_in_viewport()
     page.close()
+
+
+def test_a_chapter_that_is_saved_unchanged_is_not_taken_for_work(open_notebook):
+    name = "01-what-calibration-is.ipynb"
+    page = open_notebook(name)
+    wait_for_kernel(page)
+    page.evaluate("async () => { await jupyterapp.commands.execute('docmanager:save'); }")
+    page.close()
+    assert name not in open_notebook.make_lab()
