@@ -2,7 +2,6 @@
 
 import fnmatch
 import io
-import itertools
 from collections import defaultdict
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from cpc._arrays import Floats
 from cpc.report._reader import _names as names
 from cpc.report._reader._assemble import Scores, Source, assemble, never_wrong
 from cpc.report._reader._labels import Written, ordered_pair
+from cpc.report._reader._long_form import long_form_cautions, refuse_long_form
 from cpc.report._reader._names import listed, quoted
 from cpc.report._reader._predictions import Found, Predictions, ReadOptions, RowError
 from cpc.report._reader._sheet import Sheet
@@ -82,7 +82,9 @@ def _scores(sheet: Sheet, label: int, options: ReadOptions) -> Scores:
         columns = [name.replace("(%)", "").replace("%", "").strip(" _") for name in columns]
     percent &= "%" not in str(sheet.frame[used[0]][0])  # such cells have been divided already
     if len(used) == 1 and options.positive is None:
-        _refuse_long_form(sheet, used[0], values[:, 0] / (100 if percent else 1), label)
+        refuse_long_form(sheet, used[0], values[:, 0] / (100 if percent else 1), label)
+        if options.logits:
+            cautions += long_form_cautions(sheet, used[0], label)
     return Scores(values, columns, used, replace(options, percent=percent), True, tuple(cautions))
 
 
@@ -214,27 +216,3 @@ def _check_for_strays(found: Predictions) -> None:
             f"no row is labelled {quoted(found.classes[strays[0]])}, so that column may not hold "
             "a class's logits. Name the columns that do with --columns ('*' takes them all)."
         )
-
-
-def _refuse_long_form(sheet: Sheet, score: int, values: Floats, label: int) -> None:
-    """Refuse a line to each alternative, which shows by scores that sum to 1 within a case."""
-    frame, header = sheet.frame, sheet.names
-    counts = frame.drop(columns=[score, label]).nunique()
-    repeated = counts[counts.between(2, len(frame) / 1.5)].index
-    repeating = sorted(repeated, key=lambda i: (not names.is_id(header[i]), -counts[i]))[:6]
-    for keys in [list(k) for size in (1, 2) for k in itertools.combinations(repeating, size)]:
-        cases = frame[keys].assign(p=values).groupby(keys, sort=False)["p"]
-        whole = (abs(cases.sum() - 1) < 0.025) & (cases.size() > 1)
-        if len(whole) > 2 and whole.mean() > 0.75 and cases.std().max() > 0:
-            rest = (i for i in counts.sort_values().index if not frame.duplicated([*keys, i]).any())
-            index, choice = [header[i] for i in keys], next((header[i] for i in rest), "?")
-            pivot = f"d.pivot(index={index}, columns={choice!r}, values="
-            labels = f"{pivot}{header[label]!r}).idxmax(axis=1)"
-            if frame.groupby(keys)[label].nunique().max() == 1:
-                labels = f"d.groupby({index})[{header[label]!r}].first()"
-            raise ValueError(
-                f"{quoted(header[score])} sums to 1 within each {listed(index)}, so a line is one "
-                f"alternative. With d = pandas.read_csv(FILE), run {pivot}{header[score]!r})"
-                f".fillna(0).assign(label={labels}).to_csv('wide.csv') for a line to each case. "
-                "If the lines are separate predictions, name their class with --positive."
-            )

@@ -360,6 +360,37 @@ def test_the_recipe_for_a_long_file_gives_the_wide_one(read, simulate, tmp_path,
     assert_array_equal(found.labels, true.labels)
 
 
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_long_file_of_logits_gets_a_caution_whose_recipe_works(
+    read, simulate, tmp_path, monkeypatch, closed
+):
+    true = simulate(60)
+    long = pd.DataFrame(
+        {
+            "id": np.repeat(range(60), 3),
+            "alternative": ["bus", "car", "walk"] * 60,
+            "logit": np.log(true.probs).ravel() + np.repeat(np.linspace(0, 3, 60), 3),
+            "label": np.eye(3, dtype=int)[true.labels].ravel(),
+        }
+    )
+    expected = true.probs.copy()
+    if closed:  # the first case lacks an alternative
+        missing = (true.labels[0] + 1) % 3
+        long, expected[0, missing] = long.drop(missing), 0
+    text = long.to_csv(index=False)
+    cautions = " ".join(read(text, logits=True).cautions)
+
+    monkeypatch.chdir(tmp_path)
+    eval(re.search(r"d\.pivot.*'wide.csv'\)", cautions)[0], {"d": long})
+    found = read((tmp_path / "wide.csv").read_text(), logits=True)
+    assert_allclose(found.probs, expected / expected.sum(axis=1, keepdims=True))
+    assert_array_equal(found.labels, true.labels)
+
+    assert not read(text, logits=True, positive="1").cautions
+    long["label"] = np.random.default_rng(0).permutation(long["label"])
+    assert not read(long.to_csv(index=False), logits=True).cautions
+
+
 def test_groups_of_ten_rows_at_ten_percent_are_no_long_file(read):
     text = rows("patient,p,y", *(f"{i},0.1,{i % 2} x10" for i in range(6)))
     assert read(text, group="patient").probs.shape == (60, 2)
