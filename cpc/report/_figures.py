@@ -109,6 +109,7 @@ def _coverage(ax: Axes, label: str | None, model: Model) -> None:
 
 def _mistakes(ax: Axes, label: str | None, model: Model) -> None:
     plots.pairwise_histogram(model.probs, model.labels, kind="mistakes", ax=ax)
+    ax.set_xlabel("Predicted class against the true one")  # a report defines no symbols
 
 
 def _totals(ax: Axes, label: str | None, model: Model) -> None:
