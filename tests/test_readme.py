@@ -19,12 +19,14 @@ def assert_readme_has_row(name, errors):
     assert row in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("data", "name"), [("cifar10", "CIFAR-10"), ("cifar100", "CIFAR-100")])
-def test_the_cifar_rows(data, name):
-    study = cpc.lab.load_study("shift", scale="cpu", data=data, out=RESULTS / "cifar")
+@pytest.mark.parametrize(
+    ("data", "scale", "name"), [("cifar10", "long", "CIFAR-10"), ("cifar100", "cpu", "CIFAR-100")]
+)
+def test_the_cifar_rows(data, scale, name):
+    study = cpc.lab.load_study("shift", scale=scale, data=data, out=RESULTS / "cifar")
     ece = study.scores.pivot_table("ece", "method", "scaled")
     raw = ece[False][["cross-entropy", "cpc", "self-tuning", "label-smoothing"]]
-    assert_readme_has_row(name, [*raw, None, ece[True]["cross-entropy"]])
+    assert_readme_has_row(name, [*raw, ece[False].get("scaled-cross-entropy"), ece[True]["cross-entropy"]])
 
 
 @pytest.mark.parametrize("page", ["README.md", "book/welcome.md"])

@@ -241,8 +241,10 @@
     Minutes 75 to 90. In the room: before you show this slide, ask which of the seven will be best
     calibrated, and whether a temperature will change the order. Answer: as
     trained, CPC is far ahead of cross-entropy and behind label smoothing and mixup. With a
-    temperature, cross-entropy is among the best and the two forms of CPC are last. Say that this is
-    a small network on 10,000 images, and not the paper's experiment.
+    temperature, cross-entropy is among the best and the two forms of CPC are last. The eighth row,
+    tuned cross-entropy, is a control that only takes smaller steps, and it gets two thirds of CPC's
+    gain. The repair of chapter 13 levels them all. Say that this is a small network on 10,000
+    images, and not the paper's experiment.
 
 - title: Why a temperature cannot rescue CPC
   chapter: 8
@@ -255,7 +257,7 @@
   chapter: 8
   figure: ece-under-shift-on-cifar
   notes: >
-    On CIFAR-10 each method loses about 20 points of accuracy, and only about 10 of confidence. The
+    On CIFAR-10 each method loses about 25 points of accuracy, and only 7 to 14 of confidence. The
     corruptions are the book's own, and not CIFAR-C.
 
 - title: Take-aways

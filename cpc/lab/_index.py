@@ -88,10 +88,10 @@ def load_study(
     The book's recorded runs, from the root of a clone:
 
     >>> folder = "notebooks/results/cifar"
-    >>> study = load_study("shift", scale="cpu", data="cifar10", out=folder)
+    >>> study = load_study("shift", scale="long", data="cifar10", out=folder)
     >>> raw = study.scores.query("not scaled")
     >>> print(raw.groupby("method").ece.mean()[["cross-entropy", "cpc"]].round(3).to_dict())
-    {'cross-entropy': 0.13, 'cpc': 0.076}
+    {'cross-entropy': 0.156, 'cpc': 0.053}
     """
     usual = scale_of(study, scale)
     source = data.name if isinstance(data, Dataset) else os.fspath(data or usual.data)
