@@ -26,7 +26,9 @@ def test_the_cifar_rows(data, scale, name):
     study = cpc.lab.load_study("shift", scale=scale, data=data, out=RESULTS / "cifar")
     ece = study.scores.pivot_table("ece", "method", "scaled")
     raw = ece[False][["cross-entropy", "cpc", "self-tuning", "label-smoothing"]]
-    assert_readme_has_row(name, [*raw, ece[False].get("scaled-cross-entropy"), ece[True]["cross-entropy"]])
+    assert_readme_has_row(
+        name, [*raw, ece[False].get("scaled-cross-entropy"), ece[True]["cross-entropy"]]
+    )
 
 
 @pytest.mark.parametrize("page", ["README.md", "book/welcome.md"])
