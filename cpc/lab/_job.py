@@ -54,6 +54,14 @@ class Job:
             return False
         return not self.keep_logits or self.cached_logits() is not None
 
+    def must_train(self) -> bool:
+        """A finished run that lacks some scores or logits gets them from its last checkpoint."""
+        return not self.is_done() and not (self.store.record(self.run) and self.checkpoint.exists())
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.store.cache_path(f"{self.run.key}.pt")
+
     def cached_logits(self) -> Logits | None:
         return self.store.logits(logits_name(self.run, self.shift))
 
@@ -138,7 +146,7 @@ class Job:
             recipe=recipe,
             seed=run.seeds[0],
             device=device,
-            checkpoint=self.store.cache_path(f"{run.key}.pt"),
+            checkpoint=self.checkpoint,
             checkpoint_seconds=_CHECKPOINT_SECONDS,
             compile=self.compile,
             progress=progress,

@@ -96,9 +96,10 @@ def run_study(
         shift.images(dataset, shift.conditions[-1], store)  # fail now, and not after training
 
     def stages() -> dict[str, list[Job]]:
-        return _stages(plan, source, store, compile)
+        return _stages(plan, source, store, compile, save_predictions)
 
-    if training := _to_train(stages()):
+    planned = stages()
+    if training := _to_train(planned):
         if plan.scale.full_size and device is None and "cpu" in devices:
             warnings.warn(
                 f"the {scale} scale is meant for GPUs, and no CUDA card is usable, so it will "
@@ -110,17 +111,12 @@ def run_study(
             _announce(training, dataset, devices, timed=scale != "quick")
 
     with local_runner(devices) if devices else slurm_runner(slurm or {}, device) as runner:
-        searches = [job for job in stages()["search"] if not job.is_done()]
+        searches = [job for job in planned["search"] if not job.is_done()]
         early = shift if plan.scale.shift_in_search else None
         _complete(
             "Choosing strengths", [replace(j, shift=early) for j in searches], runner, progress
         )
         _, singles, ensembles = stages().values()
-        ensembles = [replace(job, keep_logits=save_predictions) for job in ensembles]
-        kept = {run for job in ensembles if not job.is_done() for run in members_of(job.run)}
-        if plan.design.gallery and dataset.test_x.ndim == 4:
-            kept |= {job.run for job in singles if job.run.seeds == (0,)}
-        singles = [replace(j, keep_logits=save_predictions or j.run in kept) for j in singles]
         _complete("Training", singles, runner, progress)
         _complete("Ensembles", ensembles, runner, progress)
 
@@ -173,7 +169,7 @@ def plan_study(
                 "classes": run.n_classes,
                 "examples": run.n_train,
                 "seed": "+".join(map(str, run.seeds)),
-                "done": job.is_done(),
+                "done": replace(job, keep_logits=False).is_done(),
             }
             if estimate:
                 trains = any(job is other for other in training)
@@ -194,26 +190,39 @@ def _load(study: str, scale: str, data: Data) -> tuple[Dataset, str | Dataset]:
 
 
 def _stages(
-    plan: Plan, source: str | Dataset, store: Store, compile: bool = False
+    plan: Plan,
+    source: str | Dataset,
+    store: Store,
+    compile: bool = False,
+    save_predictions: bool = False,
 ) -> dict[str, list[Job]]:
     """The study's jobs, with the strengths that have been chosen so far."""
 
     def job(run: Run) -> Job:
         return Job(run, plan.methods[run.method], plan.network, source, store, compile=compile)
 
+    def reported(run: Run, keep_logits: bool = False) -> Job:
+        return replace(job(run), shift=plan.shift, keep_logits=keep_logits or save_predictions)
+
     strengths = plan.strengths(store)
+    singles = plan.singles(strengths)
+    ensembles = [reported(run) for run in plan.ensembles(strengths)]
+    kept = {run for each in ensembles if not each.is_done() for run in members_of(each.run)}
+    if plan.design.gallery and plan.dataset.test_x.ndim == 4:
+        kept |= {run for run in singles if run.seeds == (0,)}
     return {
         "search": [job(run) for run in plan.searches()],
-        "train": [replace(job(run), shift=plan.shift) for run in plan.singles(strengths)],
-        "ensemble": [replace(job(run), shift=plan.shift) for run in plan.ensembles(strengths)],
+        "train": [reported(run, run in kept) for run in singles],
+        "ensemble": ensembles,
     }
 
 
 def _to_train(stages: Mapping[str, list[Job]]) -> list[Job]:
     """The jobs that have a network to train. A search's winner is also its method's first seed."""
-    searched = {replace(job.run, strength=None) for job in stages["search"]}
+    searches = [job for job in stages["search"] if not job.is_done()]
+    searched = {replace(job.run, strength=None) for job in searches}
     later = [job for job in stages["train"] if replace(job.run, strength=None) not in searched]
-    return [job for job in stages["search"] + later if not job.is_done()]
+    return [job for job in searches + later if job.must_train()]
 
 
 def _announce(jobs: Sequence[Job], dataset: Dataset, devices: Sequence[str], timed: bool) -> None:

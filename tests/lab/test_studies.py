@@ -243,6 +243,15 @@ def test_the_estimate_counts_each_remaining_network_once(tiny, table, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_the_estimate_counts_an_ensembles_members_whose_checkpoints_are_gone(run, table):
+    out = run("pairs", table, seeds=3).out
+    assert plan_study("ensembles", data=table, seeds=3, out=out, estimate=True).hours.sum() == 0
+    shutil.rmtree(out / "cache")
+    plan = plan_study("ensembles", data=table, seeds=3, out=out, estimate=True)
+    assert plan.query("stage == 'train'").done.all()
+    assert plan.query("hours > 0").stage.tolist() == ["train"] * 9
+
+
 @pytest.mark.parametrize(
     ("study", "options", "message"),
     [
