@@ -66,9 +66,10 @@ def choose(out):
 
 
 def test(out, data):
-    search = first_seeds(lab.load_study("shift", scale="long", data=data, out=out))
-    controls = [key for key in search if key[0] == CONTROL]
-    rival = min(controls, key=lambda key: search[key].scores["validation"]["scaled"]["nll"])
+    search = first_seeds(
+        lab.run_study("shift", scale="long", data=data, methods=[CONTROL], out=out)
+    )
+    rival = min(search, key=lambda key: search[key].scores["validation"]["scaled"]["nll"])
     winner = ranking(out)[0][0]
     rows = []
     for (method, strength), kind in [(winner, "repaired"), (rival, "scaled"), (rival, "repaired")]:
