@@ -29,6 +29,13 @@ def first_seeds(study):
     }
 
 
+def trained(method, data, out):
+    """One method's runs. Its index is removed, or the chapters would find two that fit."""
+    study = lab.run_study("shift", scale="long", data=data, methods=[method], out=out)
+    (out / "studies" / f"{study.stem}.json").unlink()
+    return study
+
+
 def held_out_nll(record):
     return record.repair["held_out_nll"][record.repair["method"]]
 
@@ -66,15 +73,13 @@ def choose(out):
 
 
 def test(out, data):
-    search = first_seeds(
-        lab.run_study("shift", scale="long", data=data, methods=[CONTROL], out=out)
-    )
+    search = first_seeds(trained(CONTROL, data, out))
     rival = min(search, key=lambda key: search[key].scores["validation"]["scaled"]["nll"])
     winner = ranking(out)[0][0]
     rows = []
     for (method, strength), kind in [(winner, "repaired"), (rival, "scaled"), (rival, "repaired")]:
         fixed = replace(METHODS[method], candidates=[strength] * (strength is not None))
-        study = lab.run_study("shift", scale="long", data=data, methods=[fixed], out=out)
+        study = trained(fixed, data, out)
         scores = pd.DataFrame([record.scores["test"][kind] for record in study.records])
         step = "repair" if kind == "repaired" else "temperature"
         rows.append(
