@@ -14,21 +14,43 @@ RESULTS = ROOT / "notebooks" / "results"
 
 
 def assert_readme_has_row(name, errors):
-    cells = [name, *("" if error is None else f"{100 * error:.1f}" for error in errors)]
-    row = f"| {' | '.join(cells)} |".replace("  ", " ")
+    cells = [name, *("not run" if error is None else f"{100 * error:.1f}" for error in errors)]
+    row = f"| {' | '.join(cells)} |"
     assert row in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    ("data", "scale", "name"), [("cifar10", "long", "CIFAR-10"), ("cifar100", "cpu", "CIFAR-100")]
-)
-def test_the_cifar_rows(data, scale, name):
-    study = cpc.lab.load_study("shift", scale=scale, data=data, out=RESULTS / "cifar")
+@pytest.mark.parametrize(("data", "name"), [("cifar10", "CIFAR-10"), ("cifar100", "CIFAR-100")])
+def test_the_cifar_rows(data, name):
+    study = cpc.lab.load_study("shift", scale="long", data=data, out=RESULTS / "cifar")
     ece = study.scores.pivot_table("ece", "method", "scaled")
-    raw = ece[False][["cross-entropy", "cpc", "self-tuning", "label-smoothing"]]
-    assert_readme_has_row(
-        name, [*raw, ece[False].get("scaled-cross-entropy"), ece[True]["cross-entropy"]]
-    )
+    methods = ["cross-entropy", "cpc", "self-tuning", "label-smoothing", "scaled-cross-entropy"]
+    assert_readme_has_row(name, [*map(ece[False].get, methods), ece[True]["cross-entropy"]])
+
+
+def long_scores(data, method, strength, kind):
+    """The clean test scores of the first three seeds."""
+    records = (json.loads(path.read_text()) for path in RESULTS.glob(f"cifar/records/{method}-*"))
+    wanted = {"data": data, "network": "six-layer", "strength": strength, "n_train": 10_000}
+    found = {
+        tuple(record["run"]["seeds"]): record["scores"]["test"][kind]
+        for record in records
+        if wanted.items() <= record["run"].items()
+    }
+    return pd.DataFrame([found[seed,] for seed in range(3)])
+
+
+@pytest.mark.parametrize("kind", ["scaled", "repaired"])
+@pytest.mark.parametrize(("data", "points"), [("cifar10", 3), ("cifar100", 5)])
+def test_the_recommended_recipe_beats_tuned_cross_entropy(data, points, kind):
+    recipe = long_scores(data, "mixup", 0.8, "repaired")
+    rival = long_scores(data, "scaled-cross-entropy", 2, kind)
+    assert round(100 * (recipe.accuracy - rival.accuracy).mean()) == points
+    assert (recipe.accuracy > rival.accuracy).all()
+    assert (recipe[["nll", "brier"]] < rival[["nll", "brier"]]).all(axis=None)
+    assert data == "cifar10" or recipe.ece.mean() > rival.ece.mean()
+    table = (ROOT / "benchmarks" / "results" / f"recipe-{data}.md").read_text()
+    for scores in (recipe, rival):
+        assert ", ".join(f"{nll:.3f}" for nll in scores.nll) in table
 
 
 @pytest.mark.parametrize("page", ["README.md", "book/welcome.md"])
