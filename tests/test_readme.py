@@ -40,14 +40,15 @@ def long_scores(data, method, strength, kind):
 
 
 @pytest.mark.parametrize("kind", ["scaled", "repaired"])
-@pytest.mark.parametrize(("data", "points"), [("cifar10", 3), ("cifar100", 5)])
-def test_the_recommended_recipe_beats_tuned_cross_entropy(data, points, kind):
+@pytest.mark.parametrize("data", ["cifar10", "cifar100"])
+def test_the_recommended_recipe_beats_tuned_cross_entropy(data, kind):
     recipe = long_scores(data, "mixup", 0.8, "repaired")
     rival = long_scores(data, "scaled-cross-entropy", 2, kind)
-    assert round(100 * (recipe.accuracy - rival.accuracy).mean()) == points
     assert (recipe.accuracy > rival.accuracy).all()
     assert (recipe[["nll", "brier"]] < rival[["nll", "brier"]]).all(axis=None)
-    assert data == "cifar10" or recipe.ece.mean() > rival.ece.mean()
+    if data == "cifar100":  # the figures that the README quotes
+        assert round(100 * (recipe.accuracy - rival.accuracy).mean()) == 5
+        assert recipe.ece.mean() > rival.ece.mean()
     table = (ROOT / "benchmarks" / "results" / f"recipe-{data}.md").read_text()
     for scores in (recipe, rival):
         assert ", ".join(f"{nll:.3f}" for nll in scores.nll) in table
