@@ -145,6 +145,12 @@ def _read(source: Source, label: int) -> tuple[Found, list[int]]:
         labels, first = match_classes(written, classes, scores, options.first_label, given.named)
         how = "matched to the classes by name" if first is None else f"counted from {first}"
         notes.append(f"The labels are {how}.")
+        if _may_be_ranked(given.values, float(np.mean(labels == 0))):
+            cautions.append(
+                "In every row the scores fall from the first column to the last. If they are "
+                "ranked, and not one to each class, this report is wrong. Name the top score with "
+                "--columns, and its class with --predicted."
+            )
         if graded and first is not None:
             cautions.append(
                 f"Took {quoted(written.name)} for the true classes. If it says whether the model "
@@ -166,6 +172,15 @@ def _read(source: Source, label: int) -> tuple[Found, list[int]]:
         cautions=tuple(cautions),
         lines=written.lines,
     ), [label, *given.used]
+
+
+def _may_be_ranked(scores: Floats, first_share: float) -> bool:
+    """Whether the columns look like each row's best score, its second best and so on."""
+    # A rare event's probability may never reach one half.
+    rare_event = scores.shape[1] == 2 and first_share > 0.7
+    if rare_event or len(scores) < 20 or (scores[:, 0] < scores[:, 1]).any():
+        return False
+    return bool((scores[:, :-1] >= scores[:, 1:]).all() and (scores != scores[0]).any())
 
 
 def _beside(source: Source, label: int, scores: Scores) -> tuple[list[int], list[int]]:

@@ -391,6 +391,33 @@ def test_a_long_file_of_logits_gets_a_caution_whose_recipe_works(
     assert not read(long.to_csv(index=False), logits=True).cautions
 
 
+@pytest.mark.parametrize("classes", [2, 3, 5])
+@pytest.mark.parametrize(("guess", "score"), [("class_", "prob_"), ("pred", "score"), ("top", "p")])
+def test_ranked_scores_get_a_caution_whose_remedy_works(read, simulate, classes, guess, score):
+    true = simulate(200, classes)
+    table = {"label": true.labels}
+    for rank, chosen in enumerate(np.argsort(-true.probs).T, start=1):
+        table |= {f"{guess}{rank}": chosen, f"{score}{rank}": true.probs[range(200), chosen]}
+    text = pd.DataFrame(table).to_csv(index=False)
+    assert "--predicted" in " ".join(read(text).cautions)
+
+    found = read(text, columns=f"{score}1", predicted=f"{guess}1")
+    assert_allclose(found.confidence, true.probs.max(axis=1))
+    assert_array_equal(found.correct, true.probs.argmax(axis=1) == true.labels)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("p0,p1,label", "0.9,0.1,0 x18", "0.9,0.1,1 x2", "0.8,0.2,0 x16", "0.8,0.2,1 x4"),
+        ("p0,p1,p2,label", "0.5,0.3,0.2,0 x25", "0.5,0.3,0.2,1 x15", "0.5,0.3,0.2,2 x10"),
+    ],
+    ids=["a rare event", "the class shares alone"],
+)
+def test_a_model_that_never_changes_its_order_is_not_called_ranked(read, lines):
+    assert not read(rows(*lines)).cautions
+
+
 def test_groups_of_ten_rows_at_ten_percent_are_no_long_file(read):
     text = rows("patient,p,y", *(f"{i},0.1,{i % 2} x10" for i in range(6)))
     assert read(text, group="patient").probs.shape == (60, 2)
