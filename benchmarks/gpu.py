@@ -15,14 +15,13 @@ from _timing import save_table
 from cpc.lab._device import device_name, pick_device
 
 ROOT = Path(__file__).parents[1]
-TESTS = "cuda or gpu"  # every test that needs a card has one of these in its name
 
 
-def run_tests(selection):
+def run_tests():
     """The exit status of pytest, and how many tests ended in each way."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "tests.xml"
-        command = [sys.executable, "-m", "pytest", "-k", selection, f"--junitxml={report}"]
+        command = [sys.executable, "-m", "pytest", "-m", "cuda", f"--junitxml={report}"]
         status = subprocess.run(command, cwd=ROOT).returncode
         cases = ElementTree.parse(report).iter("testcase")
         ends = Counter(next((child.tag for child in case), "passed") for case in cases)
@@ -43,7 +42,7 @@ def main():
     except ValueError as error:
         parser.exit(2, f"Error: {error}.\n")
     steps = {
-        "CUDA tests": lambda: run_tests(TESTS),
+        "CUDA tests": run_tests,
         "Loss benchmark": lambda: run_benchmark("loss.py"),
         "Training benchmark": lambda: run_benchmark("training.py"),
     }

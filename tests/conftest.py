@@ -5,9 +5,15 @@ from types import SimpleNamespace
 import matplotlib
 import numpy as np
 import pytest
+import torch
 from scipy.special import softmax
 
 matplotlib.use("Agg")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA card")
 
 
 @pytest.fixture(scope="session")

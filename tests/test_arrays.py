@@ -5,10 +5,8 @@ import torch
 
 from cpc._arrays import as_numpy, check_groups, check_labels, check_logits, check_probs, row_chunks
 
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32, torch.float64])
 def test_any_tensor_becomes_an_array(device, dtype):
     tensor = torch.tensor([[0.25, 0.75]], dtype=dtype, device=device, requires_grad=True)

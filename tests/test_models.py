@@ -113,7 +113,7 @@ def test_bad_options_are_named(build, message):
         build()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 @pytest.mark.parametrize("name", IMAGE_MODELS)
 def test_image_models_run_on_cuda_in_mixed_precision(name):
     model = IMAGE_MODELS[name]().to("cuda", memory_format=torch.channels_last)

@@ -146,10 +146,8 @@ def test_a_huge_result_is_refused_before_it_is_allocated():
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_tensors_are_accepted(dtype, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
     p = torch.tensor([[0.75, 0.25, 0]], dtype=dtype, device=device, requires_grad=True)
     beta = torch.tensor(pairwise_probs(p), dtype=dtype, device=device, requires_grad=True)
     assert check_lemma1(p, couple(beta)).pairwise_calibrated

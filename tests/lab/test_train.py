@@ -244,7 +244,7 @@ def test_an_unknown_device_is_refused(letter):
         train(network(), F.cross_entropy, letter, recipe=RECIPE, device="abacus")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.cuda
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_gpu_learns_with_mixed_precision(images, compiled):
     split, model = images.split(n_val=40), cpc.models.small_vgg(4, channels=1)

@@ -87,7 +87,7 @@ def test_bad_values_raise_in_the_first_batch_and_are_nan_later(
     assert cpc_loss(logits, target, **options).isnan().tolist() == spoilt
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.cuda
 def test_a_cuda_graph_holds_both_passes():
     logits = torch.randn(256, 100, device="cuda", requires_grad=True)
     target = torch.randint(100, (256,), device="cuda")

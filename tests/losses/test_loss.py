@@ -255,7 +255,7 @@ def test_the_module_reads_its_attributes_at_each_call():
     assert "lambda_bec=0.25" in repr(criterion)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.cuda
 @pytest.mark.parametrize("route", ["as the device chooses"], indirect=True)
 @pytest.mark.parametrize("C", [5, 300, 1000, 20_000])
 @pytest.mark.parametrize("soft", [False, True])

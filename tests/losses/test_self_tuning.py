@@ -124,7 +124,7 @@ def test_half_precision_is_summed_in_full(dtype):
     assert weight == pytest.approx(SelfTuningCPCLoss().update(logits.double(), target), rel=1e-5)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.cuda
 def test_cuda_logits_with_labels_on_either_device():
     logits, target = random_rows()
     expected = pytest.approx(SelfTuningCPCLoss().update(logits, target), rel=1e-4)
