@@ -14,7 +14,7 @@ RESULTS = ROOT / "notebooks" / "results"
 
 
 def assert_readme_has_row(name, errors):
-    cells = [name, *("not run" if error is None else f"{100 * error:.1f}" for error in errors)]
+    cells = [name, *(f"{100 * error:.1f}" for error in errors)]
     row = f"| {' | '.join(cells)} |"
     assert row in (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -24,7 +24,7 @@ def test_the_cifar_rows(data, name):
     study = cpc.lab.load_study("shift", scale="long", data=data, out=RESULTS / "cifar")
     ece = study.scores.pivot_table("ece", "method", "scaled")
     methods = ["cross-entropy", "cpc", "self-tuning", "label-smoothing", "scaled-cross-entropy"]
-    assert_readme_has_row(name, [*map(ece[False].get, methods), ece[True]["cross-entropy"]])
+    assert_readme_has_row(name, [*ece[False][methods], ece[True]["cross-entropy"]])
 
 
 def long_scores(data, method, strength, kind):

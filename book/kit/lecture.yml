@@ -244,7 +244,7 @@
     temperature, cross-entropy is among the best and the two forms of CPC are last. The eighth row,
     tuned cross-entropy, is a control that only takes smaller steps, and it gets two thirds of CPC's
     gain on CIFAR-10. The repair of chapter 13 levels them all. CIFAR-100, on the right, has more
-    to mend, and the same order among the methods that were run. Say that this is a small network on 10,000
+    to mend, and the same two rivals lead. Say that this is a small network on 10,000
     images, and not the paper's experiment.
 
 - title: Why a temperature cannot rescue CPC

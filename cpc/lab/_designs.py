@@ -154,7 +154,12 @@ _LONG = Scale(
         "cpc": (1.0, 2.0, *_TRIPLES, (0.1, 1.0, 2.0), (0.03, 0.5, 0.5)),
         "scaled-cross-entropy": tuple(2.0**power for power in range(-4, 4)),
     },
-    wider={("cifar10", "mc-dropout"): (0.75, 0.875)},
+    wider={
+        ("cifar10", "mc-dropout"): (0.75, 0.875),
+        ("cifar100", "mc-dropout"): (0.75,),
+        ("cifar100", "label-smoothing"): (0.4,),
+        ("cifar100", "focal"): (8.0, 16.0),
+    },
 )
 _PAPER = Scale(
     data="cifar100",

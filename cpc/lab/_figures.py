@@ -23,7 +23,16 @@ if TYPE_CHECKING:
 Draw = Callable[["Study"], Figure]
 
 # Each of these methods keeps its colour and marker in every figure.
-_ORDER = ["cross-entropy", "cpc", "self-tuning", "mc-dropout", "label-smoothing", "mixup", "focal"]
+_ORDER = [
+    "cross-entropy",
+    "cpc",
+    "self-tuning",
+    "mc-dropout",
+    "label-smoothing",
+    "mixup",
+    "focal",
+    "scaled-cross-entropy",
+]
 _MARKERS = "os^DvPX*<>p"
 _PANELS = [
     ("ece", "raw"),
