@@ -67,6 +67,13 @@ def test_cells_that_show_something_kept_their_output(name):
 
 
 @every_notebook
+def test_no_table_is_cut_short(name):
+    for cell in code_cells(name):
+        for html in shown(cell, "text/html"):
+            assert "<td>...</td>" not in html, f"cell {cell.execution_count}"
+
+
+@every_notebook
 def test_no_cell_escapes_nbval_and_some_output_is_compared(name):
     for cell in code_cells(name):
         assert not {"nbval-skip", "raises-exception", "skip-execution"} & set(tags(cell))
