@@ -17,9 +17,7 @@ from cpc._arrays import (
 )
 from cpc.metrics._scores import nll_rows
 from cpc.posthoc._calibrator import METHODS, STEPS, Calibrator, run_steps, step_names
-from cpc.stats._sampling import standard_error
-
-_FOLDS = 5
+from cpc.stats._sampling import draw_folds, standard_error
 
 
 def fit_calibrator(
@@ -131,7 +129,7 @@ def _choose(
     if (n_groups := groups.max() + 1) == 1:
         raise ValueError("logits has one row, which cannot be cross-validated; pass more")
     # Not stratified: folds that share their class counts would flatter the class terms.
-    folds = np.random.default_rng(seed).permutation(n_groups)[groups] % _FOLDS
+    folds = draw_folds(groups, seed)
     used = [0] if logits.size > 5e6 and n_groups >= 10_000 else np.unique(folds)
     losses = np.zeros((len(methods), len(labels)))
     for held in (folds == fold for fold in used):

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from cpc.report._counts import proportion
 from cpc.report._metrics import METRICS
 from cpc.report._model import Model
-from cpc.report._repair import FOLDS, Repair, Scaling, try_temperature
+from cpc.report._repair import Repair, Scaling, try_temperature
 from cpc.report._verdict import FEW_GROUPS, Verdict, amount, describe, judge, percent
-from cpc.stats._sampling import Interval
+from cpc.stats._sampling import FOLDS, Interval
 
 TEST_KEYS = ("statistic", "pvalue", "method", "symbol")
 _MOST_SUBGROUPS = 100

@@ -10,9 +10,8 @@ from cpc._arrays import Integers
 from cpc.posthoc import Calibrator, fit_calibrator, fit_temperature
 from cpc.report._model import Model
 from cpc.report._verdict import judge
-from cpc.stats._sampling import Interval
+from cpc.stats._sampling import Interval, draw_folds
 
-FOLDS = 5
 _SAMPLE = 100_000  # over the root of the number of classes: the rows that take a few seconds
 _NAMES = {
     "temperature": "Temperature scaling",
@@ -126,6 +125,4 @@ def _sample(model: Model) -> Model:
 
 
 def _folds(model: Model) -> Integers:
-    """Each row's fold. A fold holds whole groups."""
-    units = np.arange(model.n) if model.groups is None else model.groups
-    return np.random.default_rng(model.seed).permutation(int(units.max()) + 1)[units] % FOLDS
+    return draw_folds(np.arange(model.n) if model.groups is None else model.groups, model.seed)

@@ -16,6 +16,12 @@ from cpc._arrays import Floats, Integers
 # Above this third moment over variance**1.5, a total is not taken for normal. It is the value
 # for 25 equal events; benchmarks/error_rates.py measures the error rates that follow.
 MAX_SKEW = 0.2
+FOLDS = 5
+
+
+def draw_folds(groups: Integers, seed: int) -> Integers:
+    """Each row's fold. A fold holds whole groups."""
+    return np.random.default_rng(seed).permutation(int(groups.max()) + 1)[groups] % FOLDS
 
 
 def monte_carlo_pvalue(draws: Floats, observed: float) -> float:
