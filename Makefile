@@ -65,6 +65,7 @@ notebooks: setup
 handouts: setup
 	$(RUN) book.tools.handouts _build/handouts
 
+lab: export JUPYTER_CONFIG_PATH := $(JUPYTER_CONFIG_PATH)$(if $(JUPYTER_CONFIG_PATH),:)$(CURDIR)/book/tools/jupyter
 lab: setup
 	$(RUN) book.tools.lab work
 	cd work && $(RUN) jupyterlab --LabApp.default_url=/lab/tree/$(notdir $(firstword $(NOTEBOOKS)))

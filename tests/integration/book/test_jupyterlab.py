@@ -31,11 +31,12 @@ explorer
 
 @pytest.fixture(scope="module")
 def open_notebook(browser, tmp_path_factory):
-    """Start JupyterLab on what `make lab` writes, with none of the user's settings."""
+    """Start JupyterLab with the files and defaults of `make lab`, and no user's settings."""
     home = tmp_path_factory.mktemp("jupyter")
     folder = home / "work"
     places = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
     environment = os.environ | dict.fromkeys(places, str(home))
+    environment["JUPYTER_CONFIG_PATH"] = str(ROOT / "book" / "tools" / "jupyter")
 
     def make_lab():
         command = [sys.executable, "-m", "book.tools.lab", folder]
@@ -67,9 +68,9 @@ def open_notebook(browser, tmp_path_factory):
             time.sleep(0.2)
         address = json.loads(next(home.glob("jpserver-*.json")).read_text())
 
-        def open_notebook(name):
-            # Tall, because JupyterLab renders only the cells that are in view.
-            page = browser.new_page(viewport={"width": 1000, "height": 30_000})
+        def open_notebook(name, height=30_000):
+            # Tall by default, because JupyterLab renders only the cells that are in view.
+            page = browser.new_page(viewport={"width": 1000, "height": height})
             page.set_default_timeout(PATIENCE)
             page.goto(f"{address['url']}doc/tree/{name}?token={address['token']}")
             page.wait_for_selector(".jp-Notebook .jp-Cell")
@@ -134,10 +135,17 @@ def test_run_all_and_save_opens_no_solution_and_touches_no_source(open_notebook)
     assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
     page.evaluate("async () => { await jupyterapp.commands.execute('docmanager:save'); }")
     assert (NOTEBOOKS / name).read_bytes() == source
+    page.close()
 
-    page.set_viewport_size({"width": 1000, "height": 800})
-    page.get_by_role("link", name="Cheng and Vasconcelos").first.click()
+
+def test_a_citation_leads_to_its_reference(open_notebook):
+    # Nothing is run or resized: JupyterLab would scroll, and could move the link in mid-click.
+    page = open_notebook("02-from-classes-to-pairs.ipynb", height=800)
+    wait_for_kernel(page)
     entry = page.locator(".jp-RenderedMarkdown li", has_text="Calibrating deep neural networks")
+    expect(entry).to_be_attached()
+    expect(entry).not_to_be_in_viewport()
+    page.get_by_role("link", name="Cheng and Vasconcelos").first.click()
     expect(entry).to_be_in_viewport()
     page.close()
 
