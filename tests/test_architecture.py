@@ -18,7 +18,7 @@ PACKAGE = Path(cpc.__file__).parent
 SOURCES = sorted(PACKAGE.rglob("*.py"))
 NUMPY_PARTS = ["choice", "metrics", "pairwise", "plots", "posthoc", "report", "stats"]
 TORCH_PARTS = ["lab", "losses", "models"]
-PUBLIC_PARTS = [*NUMPY_PARTS, *TORCH_PARTS, "cli", "datasets"]
+PUBLIC_PARTS = [*NUMPY_PARTS, *TORCH_PARTS, "cli", "datasets", "sklearn"]
 JUPYTER = {"IPython", "ipykernel", "ipywidgets", "jupyter_client", "nbformat", "traitlets"}
 
 
@@ -88,7 +88,9 @@ def test_every_other_module_is_private():
 
 def test_every_imported_library_is_declared():
     project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["project"]
-    lines = [*project["dependencies"], *project["optional-dependencies"]["slurm"], "ipywidgets"]
+    extras = project["optional-dependencies"]
+    # Triton comes with the builds of torch that can use it.
+    lines = [*project["dependencies"], *extras["slurm"], *extras["sklearn"], "ipywidgets", "triton"]
     declared = {canonicalize_name(Requirement(line).name) for line in lines}
     providers = packages_distributions()
     for path in SOURCES:
