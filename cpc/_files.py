@@ -1,8 +1,8 @@
-"""Writing a file so that readers see all of it or none of it."""
+"""Writing a file so that readers see all of it or none of it, and nobody's work is lost."""
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -32,3 +32,30 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic_writer(path) as file:
         file.write(text.encode())
+
+
+def same_file(first: Path, second: Path) -> bool:
+    """Whether two paths lead to one file, through any links, even if it does not exist yet."""
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    # Some file systems ignore case, and there is no file yet to ask.
+    return os.path.realpath(first).casefold() == os.path.realpath(second).casefold()
+
+
+def check_replaceable(
+    path: Path, is_ours: Callable[[Path], bool], *, force: bool, option: str
+) -> None:
+    """Refuse to write on a file that ``is_ours`` does not know, unless ``force`` says so.
+
+    ``option`` is the flag that named the path. A folder, a device or a pipe is always refused.
+    """
+    if not path.exists():
+        return
+    if not path.is_file():
+        kind = "a folder" if path.is_dir() else "not a regular file"
+        raise ValueError(f"{option} {path} is {kind}. Name a file to write.")
+    if not (force or path.stat().st_size == 0 or is_ours(path)):
+        raise ValueError(
+            f"{option} would replace {path}, which is not an earlier output of this option. "
+            "Name another file, or add --force to replace it."
+        )
