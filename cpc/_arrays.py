@@ -1,4 +1,4 @@
-"""Validation of NumPy-side input: probabilities, logits, labels and groups.
+"""Validation of NumPy-side input: probabilities, logits, labels, groups and weights.
 
 Tensors are recognised by their methods, so nothing here imports torch.
 """
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
+Booleans = NDArray[np.bool_]
 
 # A bfloat16 softmax can miss 1 by 0.008, and still does after a cast to float32.
 SUM_TOLERANCE = 0.01
@@ -244,3 +245,27 @@ def check_groups(groups: ArrayLike, n_rows: int, name: str = "groups") -> Intege
     if not codes.any():
         raise ValueError(f"{name} names only one group; at least two are needed")
     return codes.astype(np.int64, copy=False)
+
+
+def check_weights(
+    sample_weight: ArrayLike | None,
+    n_rows: int,
+    name: str = "sample_weight",
+    *,
+    allow_empty: bool = False,
+) -> Floats | None:
+    """Return (N,) sampling weights as float64, on the scale that they came in. Some may be 0."""
+    if sample_weight is None:
+        return None
+    given = as_numpy(sample_weight, name)  # as_floats would round large integers
+    weights = (given if given.dtype.kind in "iu" else as_floats(sample_weight, name)).astype(float)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"{name} must have shape ({n_rows},), got {weights.shape}; pass one weight a row"
+        )
+    if not (valid := np.isfinite(weights) & (weights >= 0)).all():
+        row = np.argmin(valid)
+        raise ValueError(f"{name} row {row} is {weights[row]:g}; pass finite weights of 0 or more")
+    if not weights.any() and not allow_empty:
+        raise ValueError(f"{name} is zero in every row; give at least one row a positive weight")
+    return weights

@@ -3,7 +3,15 @@ import pandas as pd
 import pytest
 import torch
 
-from cpc._arrays import as_numpy, check_groups, check_labels, check_logits, check_probs, row_chunks
+from cpc._arrays import (
+    as_numpy,
+    check_groups,
+    check_labels,
+    check_logits,
+    check_probs,
+    check_weights,
+    row_chunks,
+)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -115,3 +123,18 @@ def test_groups_become_codes(groups):
 def test_bad_groups(groups, message):
     with pytest.raises((ValueError, TypeError), match=message):
         check_groups(groups, 3)
+
+
+@pytest.mark.parametrize(
+    ("weights", "fault"),
+    [
+        ([1, -1], "row 1"),
+        ([np.nan, 1], "row 0"),
+        ([1, np.inf], "row 1"),
+        ([0, 0], "zero"),
+        ([1], "shape"),
+    ],
+)
+def test_unusable_weights_are_refused(weights, fault):
+    with pytest.raises(ValueError, match=fault):
+        check_weights(weights, 2)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from cpc._printing import Printable
+from cpc._sampling import clustered_variance
 from cpc.choice._data import ChoiceData
 from cpc.choice._estimation import contrasts, log_probs, maximise
 from cpc.stats._result import LEVEL, HypothesisTest
-from cpc.stats._sampling import clustered_variance
 
 if TYPE_CHECKING:
     import pandas as pd

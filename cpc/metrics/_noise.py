@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cpc._arrays import Floats, Integers
+from cpc._sampling import clustered_variance, rows_per_event
 from cpc.metrics._bins import Bins, Booleans, width_index
-from cpc.stats._sampling import clustered_variance, rows_per_event
 
 # A bin without mistakes shows no variance, yet may hide some. Like Agresti and Coull's interval
 # for a proportion, we allow for a few rows that were not seen.

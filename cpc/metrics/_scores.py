@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from cpc._arrays import Floats, Integers, row_chunks
 from cpc._printing import Printable
+from cpc._sampling import Interval, finite_range, mean_interval
 from cpc.metrics._bins import Booleans, class_bins, labelled_chunks, pick, top_label
-from cpc.stats._sampling import Interval, finite_range, mean_interval
 
 
 def accuracy(probs: ArrayLike, labels: ArrayLike) -> float:

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from cpc._arrays import Floats, Integers, as_matrix_pair, check_count, check_groups
 from cpc._printing import Printable
+from cpc._sampling import monte_carlo_pvalue
 from cpc.metrics import _noise
 from cpc.metrics._bins import Top, check_top, top_label
-from cpc.stats._sampling import monte_carlo_pvalue
 
 _MAX_BINS = 1_000
 _MAX_DRAWS = 100_000

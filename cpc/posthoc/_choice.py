@@ -15,9 +15,9 @@ from cpc._arrays import (
     row_chunks,
     warn_of_probs,
 )
+from cpc._sampling import draw_folds, standard_error
 from cpc.metrics._scores import nll_rows
 from cpc.posthoc._calibrator import METHODS, STEPS, Calibrator, run_steps, step_names
-from cpc.stats._sampling import draw_folds, standard_error
 
 
 def fit_calibrator(

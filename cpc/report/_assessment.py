@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from cpc.report._counts import proportion
+from cpc._sampling import FOLDS, Interval
 from cpc.report._metrics import METRICS
 from cpc.report._model import Model
 from cpc.report._repair import Repair, Scaling, try_temperature
 from cpc.report._verdict import FEW_GROUPS, Verdict, amount, describe, judge, percent
-from cpc.stats._sampling import FOLDS, Interval
+from cpc.stats._counts import proportion
 
 TEST_KEYS = ("statistic", "pvalue", "method", "symbol")
 _MOST_SUBGROUPS = 100

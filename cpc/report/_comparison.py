@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from cpc import stats
+from cpc._sampling import Interval, mean_interval
 from cpc.metrics._uncertainty import top_difference
 from cpc.report._assessment import TEST_KEYS, collecting, fields, wording
 from cpc.report._model import Model
 from cpc.stats._result import LEVEL
-from cpc.stats._sampling import Interval, mean_interval
 
 
 def compare(first: Model, second: Model) -> dict[str, Any]:

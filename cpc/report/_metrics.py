@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from cpc._sampling import Interval
 from cpc.metrics import classwise_ece, pairwise_ece
 from cpc.metrics._smooth import smooth_top
-from cpc.report._counts import proportion
 from cpc.report._model import Model
-from cpc.stats._sampling import Interval
+from cpc.stats._counts import proportion
 
 
 class Metric(NamedTuple):

@@ -11,11 +11,11 @@ from scipy.special import log_softmax
 
 from cpc import metrics, stats
 from cpc._arrays import Floats, Integers, row_chunks
+from cpc._sampling import Interval, mean_interval
 from cpc.metrics._bins import top_label
 from cpc.metrics._scores import brier_table, mean_score
-from cpc.report._counts import Count, Event, least_likely
 from cpc.report._reader import Predictions, TopPredictions
-from cpc.stats._sampling import Interval, mean_interval
+from cpc.stats._counts import Count, Event, least_likely
 
 _RARE = 0.2  # the share of rows under which one of two classes is called rare
 

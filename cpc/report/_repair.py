@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import softmax
 
 from cpc._arrays import Integers
+from cpc._sampling import Interval, draw_folds
 from cpc.posthoc import Calibrator, fit_calibrator, fit_temperature
 from cpc.report._model import Model
 from cpc.report._verdict import judge
-from cpc.stats._sampling import Interval, draw_folds
 
 _SAMPLE = 100_000  # over the root of the number of classes: the rows that take a few seconds
 _NAMES = {

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cpc.report._counts import Count, proportion
 from cpc.report._model import Model
 from cpc.report._reader import Subgroups
+from cpc.stats._counts import Count, proportion
 from cpc.stats._result import LEVEL
 
 # A pass says little if the rows would also let through an ECE as large as this,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpc._arrays import Floats, row_chunks
+from cpc._sampling import clustered_variance, monte_carlo_pvalue, rare_event_tail, reach
 from cpc.stats._inputs import (
     Method,
     blocks,
@@ -22,7 +23,6 @@ from cpc.stats._inputs import (
 from cpc.stats._moments import log_ratio_range, normal_tail, score_moments
 from cpc.stats._monte_carlo import draw_labels, gather
 from cpc.stats._result import CHECKED_UP_TO, IDENTICAL, HypothesisTest, concluded, refuted
-from cpc.stats._sampling import clustered_variance, monte_carlo_pvalue, rare_event_tail, reach
 
 _BATCH_CELLS = 2**22  # simulated labels held at once: 32 MB
 _LARGEST_GAIN = 1e90  # cubes of gains must not overflow

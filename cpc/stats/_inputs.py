@@ -16,7 +16,7 @@ from cpc._arrays import (
     check_probs,
     row_chunks,
 )
-from cpc.stats._sampling import MAX_SKEW
+from cpc._sampling import MAX_SKEW
 
 Method = Literal["auto", "asymptotic", "monte-carlo"]
 

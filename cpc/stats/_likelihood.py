@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cpc._arrays import Floats, Integers, check_count, check_labels, check_probs
+from cpc._sampling import monte_carlo_pvalue, rare_event_tail
 from cpc.stats._inputs import (
     Method,
     check_clusters,
@@ -20,7 +21,6 @@ from cpc.stats._inputs import (
 from cpc.stats._moments import score_moments, z_test
 from cpc.stats._monte_carlo import simulate_total_score
 from cpc.stats._result import CHECKED_UP_TO, IDENTICAL, HypothesisTest, concluded, refuted
-from cpc.stats._sampling import monte_carlo_pvalue, rare_event_tail
 
 _MODEL_IS_TRUE = "The labels are drawn from the model's probabilities."
 

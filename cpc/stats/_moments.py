@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cpc._arrays import Floats, Integers
+from cpc._sampling import clustered_variance, finite_range
 from cpc.stats._inputs import blocks, row_sums
-from cpc.stats._sampling import clustered_variance, finite_range
 
 _ROUNDING = 1e-12  # in one row's score
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cpc._sampling import rare_event_tail, reach, standard_error
 from cpc.stats._inputs import (
     check_clusters,
     check_pair,
@@ -15,7 +16,6 @@ from cpc.stats._inputs import (
 )
 from cpc.stats._moments import log_ratio_range
 from cpc.stats._result import CHECKED_UP_TO, IDENTICAL, HypothesisTest, concluded
-from cpc.stats._sampling import rare_event_tail, reach, standard_error
 
 
 def paired_test(

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, stdtrit
 
-from cpc._arrays import Floats, Integers
-from cpc.metrics._bins import Booleans
-from cpc.stats._sampling import Interval, rows_per_event
+from cpc._arrays import Booleans, Floats, Integers
+from cpc._sampling import Interval, rows_per_event
 
 # A class's rows are sorted and cut into eighths of equal variance, so that the cuts follow the
 # risks however small they are. The ranges are the whole, its halves, quarters and eighths.

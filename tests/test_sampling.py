@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 from scipy.special import softmax
 
+from cpc._sampling import clustered_variance, mean_interval, standard_error
 from cpc.metrics import brier, nll
 from cpc.metrics._scores import brier_table, mean_score, nll_table
-from cpc.stats._sampling import clustered_variance, mean_interval
 
 
 def binary(risk, n_rows):
@@ -77,3 +77,25 @@ def test_no_interval_comes_with_a_reason(probs, labels, reason):
     found = mean_score(nll_table, probs, np.array(labels))
     assert np.isnan([found.low, found.high]).all()
     assert reason in found.reason
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_the_weighted_error_is_the_sandwich_of_a_regression_on_a_constant(size):
+    sm = pytest.importorskip("statsmodels.api")
+    rng = np.random.default_rng(0)
+    values, weights = rng.uniform(size=400), rng.uniform(1, 3, 400)
+    groups = np.arange(400) // size
+    fit = sm.WLS(values, np.ones(400), weights).fit(
+        cov_type="cluster", cov_kwds={"groups": groups}, use_t=True
+    )
+    assert standard_error(values, groups, 1e200 * weights)[0] / 400 == pytest.approx(fit.bse[0])
+    found = mean_interval(values, groups, lowest=0.0, highest=1.0, weights=weights)
+    assert (found.low, found.high) == pytest.approx(tuple(fit.conf_int()[0]))
+
+
+def test_a_row_of_weight_zero_has_no_part_in_an_interval():
+    values, groups = np.append(np.inf, np.arange(40) / 40), np.append(0, 1 + np.arange(40) // 2)
+    found = mean_interval(
+        values, groups, lowest=0.0, highest=values + 1, weights=1.0 * (groups > 0)
+    )
+    assert found == mean_interval(values[1:], groups[1:] - 1, lowest=0.0, highest=values[1:] + 1)

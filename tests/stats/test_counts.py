@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cpc.report._counts import Event, least_likely, proportion
+from cpc.stats._counts import Event, least_likely, proportion
 
 
 def by_class(probs, labels, groups=None):

@@ -1,4 +1,4 @@
-"""How a total varies from one test set to the next: with groups, and when events are rare.
+"""How a total varies from one test set to the next: with groups, weights and rare events.
 
 A sample that happens to lack the rare, costly rows shows a small variance just when its mean is
 furthest off. So where few rows carry the variance, we add one such row that was not seen and use
@@ -30,6 +30,38 @@ def monte_carlo_pvalue(draws: Floats, observed: float) -> float:
     return (1 + int(np.count_nonzero(draws >= observed - tie))) / (len(draws) + 1)
 
 
+def relative(weights: Floats) -> Floats:
+    """Weights on the scale where the positive ones average 1."""
+    scaled = weights / weights.max()  # first, so that no sum overflows
+    return np.asarray(scaled * (np.count_nonzero(scaled) / scaled.sum()))
+
+
+def weighted_rows(weights: Floats | None, groups: Integers | None, *arrays: Any) -> tuple[Any, ...]:
+    """The arguments again, without the rows of weight 0, and with weights that average 1.
+
+    Equal weights come back as None, since they say nothing. A scalar stands for every row.
+    """
+    if weights is None:
+        return None, groups, *arrays
+    weights = relative(weights)
+    if not (kept := weights > 0).all():
+        weights, arrays = weights[kept], tuple(x[kept] if np.ndim(x) else x for x in arrays)
+        groups = None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
+    return None if weights.min() == weights.max() else weights, groups, *arrays
+
+
+def weighted_mean(values: Any, weights: Floats | None) -> float:
+    """The mean, in which a row of weight 0 has no part even if it is infinite."""
+    weights, _, values = weighted_rows(weights, None, values)
+    return float(np.average(values, weights=weights))
+
+
+def deviations(values: Any, weights: Floats | None) -> Floats:
+    """What each row adds to the error of a total, for weights that average 1."""
+    centred = values - np.average(values, weights=weights)
+    return np.asarray(centred if weights is None else weights * centred)
+
+
 def group_totals(values: Any, groups: Integers | None) -> Any:
     """Sum a vector, or a dense or sparse matrix, over the rows of each group."""
     if groups is None:
@@ -45,10 +77,16 @@ def clustered_variance(residuals: Any, groups: Integers | None) -> Any:
     return totals.T @ totals
 
 
-def standard_error(values: Floats, groups: Integers | None = None) -> tuple[float, int]:
-    """That of the total of ``values``, whose mean is not known, and its degrees of freedom."""
+def standard_error(
+    values: Floats, groups: Integers | None = None, weights: Floats | None = None
+) -> tuple[float, int]:
+    """That of the total of ``values``, whose mean is not known, and its degrees of freedom.
+
+    With weights it is the sandwich estimate, for the total under `relative` weights.
+    """
+    weights, groups, values = weighted_rows(weights, groups, values)
     df = len(values) - 1 if groups is None else int(groups.max())
-    return math.sqrt(clustered_variance(values - values.mean(), groups) * (df + 1) / df), df
+    return math.sqrt(clustered_variance(deviations(values, weights), groups) * (df + 1) / df), df
 
 
 def _unseen_rows(residuals: Floats, groups: Integers | None, event: float) -> tuple[float, float]:
@@ -84,12 +122,11 @@ def reach(gaps: Floats) -> float:
     return math.sqrt(np.square(gaps).mean()) if len(gaps) else 0.0
 
 
-def _shortfall(values: Floats, groups: Integers | None, event: float) -> tuple[float, ...]:
+def _shortfall(residuals: Floats, groups: Integers | None, event: float) -> tuple[float, ...]:
     """The start, shape and scale of the gamma law of how far a total lies below its mean.
 
     It adds an unseen event, ``event`` above the mean. There is none where the normal will do.
     """
-    residuals = values - values.mean()
     unseen = event * _unseen_rows(residuals, groups, event)[0]
     totals = group_totals(residuals, groups)
     variance = float(totals @ totals) + unseen**2
@@ -100,11 +137,13 @@ def _shortfall(values: Floats, groups: Integers | None, event: float) -> tuple[f
     return unseen - variance / scale, variance / scale**2, scale
 
 
-def rare_event_tail(values: Floats, groups: Integers | None, event: float, gap: float) -> float:
+def rare_event_tail(
+    values: Floats, groups: Integers | None, event: float, gap: float, weights: Floats | None = None
+) -> float:
     """The chance that a total lies ``gap`` below its mean, or 0 where the normal will do."""
     from scipy.special import gammaincc
 
-    if not (law := _shortfall(values, groups, event)):
+    if not (law := _shortfall(deviations(values, weights), groups, event)):
         return 0.0
     start, shape, scale = law
     return float(gammaincc(shape, max(0.0, gap - start) / scale))
@@ -121,7 +160,12 @@ class Interval:
 
 
 def mean_interval(
-    values: Floats, groups: Integers | None, *, lowest: Floats | float, highest: Floats | float
+    values: Floats,
+    groups: Integers | None,
+    *,
+    lowest: Floats | float,
+    highest: Floats | float,
+    weights: Floats | None = None,
 ) -> Interval:
     """Student's interval for a mean, widened on a side where rare rows may be missing.
 
@@ -129,18 +173,22 @@ def mean_interval(
     """
     from scipy.special import gammaincinv, stdtrit
 
+    weights, groups, values, *extremes = weighted_rows(weights, groups, values, lowest, highest)
     with np.errstate(invalid="ignore"):  # both infinities give NaN
-        mean = float(values.mean())
+        mean = weighted_mean(values, weights)
     if not math.isfinite(mean):
         return Interval(mean, math.nan, math.nan, "a label has probability 0")
     if len(values) < 2:
         return Interval(mean, math.nan, math.nan, "one row shows no variance")
-    error, df = standard_error(values, groups)
-    ends = []
-    for sign, extreme in ((-1, lowest), (1, highest)):
+    if groups is not None and not groups.any():
+        return Interval(mean, math.nan, math.nan, "one group shows no variance")
+    error, df = standard_error(values, groups, weights)
+    ends, residuals = [], deviations(values, weights)
+    for sign, extreme in zip((-1, 1), extremes, strict=True):
         gaps = sign * (np.atleast_1d(extreme) - mean)
         margin = stdtrit(df, 0.975) * error
-        if law := _shortfall(sign * values, groups, reach(gaps)):
+        event = reach(gaps if weights is None else weights * gaps)
+        if law := _shortfall(sign * residuals, groups, event):
             start, shape, scale = law
             margin = max(margin, start + scale * gammaincinv(shape, 0.975))
         ends.append(mean + sign * float(np.clip(gaps.max(), 0, margin / len(values))))
