@@ -14,6 +14,7 @@ from pathlib import Path
 
 from cpc._npz import StoredArray, stored_arrays
 from cpc.report._reader._archive import read_archive
+from cpc.report._reader._arrays import from_arrays
 from cpc.report._reader._columns import read_table
 from cpc.report._reader._names import tidy
 from cpc.report._reader._pairing import align
@@ -25,7 +26,16 @@ from cpc.report._reader._predictions import (
     TopPredictions,
 )
 
-__all__ = ["Predictions", "ReadOptions", "Subgroups", "TopPredictions", "align", "read_predictions"]
+__all__ = [
+    "Predictions",
+    "ReadOptions",
+    "Subgroups",
+    "TopPredictions",
+    "align",
+    "from_arrays",
+    "read_files",
+    "read_predictions",
+]
 
 # What it is, its suffixes, its first bytes, and how pandas reads it.
 _OTHER_FORMATS: list[tuple[str, str, tuple[bytes, ...], str]] = [
@@ -80,3 +90,12 @@ def _refuse_other_formats(path: Path, start: bytes) -> None:
                 f"this is {kind}. Convert it with "
                 f"pandas.{call.format(str(path))}.to_csv('predictions.csv', index=False)."
             )
+
+
+def read_files(paths: list[Path], options: ReadOptions, *, second_logits: bool) -> list[Found]:
+    """Read one model's file, or two models' with their rows paired."""
+    data = [read_predictions(paths[0], options)]
+    for path in paths[1:]:
+        second = replace(options, logits=second_logits, group=None, by=None)
+        data.append(align(data[0], read_predictions(path, second)))
+    return data

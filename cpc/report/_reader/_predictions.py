@@ -32,6 +32,10 @@ class ReadOptions:
     labels: Path | None = None
     codes: str | None = None
     predicted: str | None = None
+    correct: str | None = None
+    sheet: str | None = None
+    weight: str | None = None
+    count: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,11 @@ class Rows:
     cautions: tuple[str, ...] = ()  # choices of the reader that could be wrong
     groups: Integers | None = None
     by: Subgroups | None = None
+    weights: Floats | None = None
+    counted: bool = False  # whether equal rows are known to be separate cases
+    read_from: dict[str, object] | None = (
+        None  # for a saved repair, so that `cpc apply` reads alike
+    )
     lines: Integers | None = None  # each row's line in a text file
     ids: tuple[str, Integers] | None = None  # an id column's name, and its values' hashes
 
@@ -71,6 +80,7 @@ class Predictions(Rows):
     classes: tuple[str, ...]
     logits: Floats | None = None  # kept when given, since softmax can underflow
     rounding: float = 0.0  # half of the last printed digit, if the probabilities look rounded
+    one_column: bool = False  # whether only the second class's score was given
 
     @property
     def correct(self) -> NDArray[np.bool_]:
