@@ -5,10 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
-from scipy.special import softmax
 
-from cpc._arrays import Floats, Integers
+from cpc._arrays import SUM_TOLERANCE, Floats, Integers
 from cpc._names import by_name, class_order, ordered_pair, whole
 
 _FAR = 3.5  # standard errors by which one reading must beat another
@@ -124,6 +122,8 @@ def another_matching_fits(labels: Integers, scores: NDArray[Any]) -> bool:
 
 def _best_matching(labels: Integers, fit: Floats) -> Integers:
     """Each row's column under the best matching of the other half, so that luck gains nothing."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
     moved = labels.copy()
     for half, other in [(0, 1), (1, 0)]:
         seen, index = np.unique(labels[half::2], return_inverse=True)
@@ -140,4 +140,7 @@ def _sample(scores: NDArray[Any]) -> tuple[Integers, Floats]:
     size = min(len(scores), 20_000, _SAMPLE // scores.shape[1])
     rows = np.random.default_rng(0).choice(len(scores), size, replace=False)
     values = np.nan_to_num(scores[rows].astype(np.float64), posinf=1e30, neginf=-1e30)
-    return rows, values if values.min() >= 0 and values.max() <= 1 else softmax(values, axis=1)
+    if values.min() < -SUM_TOLERANCE or values.max() > 1 + SUM_TOLERANCE:  # logits
+        values = np.exp(values - values.max(axis=1, keepdims=True))
+        values /= values.sum(axis=1, keepdims=True)
+    return rows, values
