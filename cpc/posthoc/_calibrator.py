@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, check_logits, row_chunks, warn_of_probs
+from cpc._arrays import Floats, row_chunks
+from cpc._labels import class_names, match_columns
 from cpc._printing import Printable
 from cpc.posthoc import _classes, _gaps, _isotonic, _smoothing, _temperature
+from cpc.posthoc._scores import read_scores
 
-# Each module has fit(logits, labels), apply(logits, parameters) and is_valid(parameters, C).
-# Where a step is not needed, its fit gives None.
+# Each module has fit(logits, labels, weights), apply(logits, parameters) and
+# is_valid(parameters, C). Where a step is not needed, its fit gives None.
 STEPS = {
     "smoothing": _smoothing,
     "temperature": _temperature,
@@ -24,7 +26,7 @@ STEPS = {
 }
 # From the simplest.
 METHODS = ("none", "temperature", "gaps", "classes", "gaps+classes", "isotonic")
-_VERSION = 1
+_VERSION = 2
 
 
 def step_names(method: str, n_classes: int) -> list[str]:
@@ -58,26 +60,39 @@ class Calibrator(Printable):
     zero_probability: float
     #: The held-out NLL of each method that ``"auto"`` tried; otherwise empty.
     scores: dict[str, float] = field(default_factory=dict)
-    # Why the fitting rows may have misled the repair. This is printed, and is not saved.
-    _caution: str = field(default="", repr=False)
+    #: The name of each column's class, as text; None if nothing named them.
+    classes: tuple[str, ...] | None = None
+    #: What in the fitting rows held the repair back: ``"few mistakes"``, ``"no mistakes"``,
+    #: ``"missing classes"``, ``"one class"`` or nothing. It is not saved.
+    limited_by: str = ""
 
     @property
     def can_change_predictions(self) -> bool:
         """Whether a row's most probable class may differ after the repair."""
         return "classes" in self.steps or "isotonic" in self.steps
 
-    def apply(self, logits: ArrayLike) -> Floats:
-        """Return repaired probabilities, shape (N, C): float64 if the logits are, else float32."""
-        matrix = check_logits(logits)
+    def apply(self, logits: ArrayLike | None = None, *, probs: ArrayLike | None = None) -> Floats:
+        """Return repaired probabilities, shape (N, C): float64 if the input is, else float32.
+
+        A DataFrame's columns are matched to ``classes`` by name, and an array's by position.
+        The result is an array, with its columns in the order that they were given.
+        """
+        given, matrix = read_scores(logits, probs)
         if matrix.shape[1] != self.n_classes:
             raise ValueError(
-                f"logits has {matrix.shape[1]} classes, but the repair was fitted on "
-                f"{self.n_classes}; pass the same columns in the same order"
+                f"the scores have {matrix.shape[1]} classes, but the repair was fitted on "
+                f"{self.n_classes}; pass the same columns"
             )
-        warn_of_probs(matrix)
-        return self._probs(matrix)
+        numbers = tuple(map(str, range(self.n_classes)))
+        if self.classes is None and set(class_names(given) or ()) != set(numbers):
+            return self._probs(matrix)  # there is nothing to match these names to
+        places = match_columns(given, self.classes or numbers)
+        if (np.diff(places) > 0).all():
+            return self._probs(matrix)
+        return self._probs(matrix[:, np.argsort(places)])[:, places]
 
     def _probs(self, matrix: Floats) -> Floats:
+        """As `apply`, for checked logits whose columns are in the order of ``classes``."""
         probs = np.empty(matrix.shape, matrix.dtype)
         # These two steps give a zero its own probability. The others leave that to the end.
         lifted = self.zero_probability and ("smoothing" in self.steps or "isotonic" in self.steps)
@@ -96,18 +111,25 @@ class Calibrator(Printable):
         """Return the repair as plain values, ready for ``json.dump``."""
         steps = dict.fromkeys(step_names(self.method, self.n_classes))
         steps |= {name: parameters.tolist() for name, parameters in self.steps.items()}
-        public = {name: value for name, value in vars(self).items() if name != "_caution"}
-        return {"version": _VERSION, **public, "steps": steps, "scores": dict(self.scores)}
+        return {
+            "version": _VERSION,
+            "method": self.method,
+            "n_classes": self.n_classes,
+            "classes": self.classes and list(self.classes),
+            "steps": steps,
+            "zero_probability": self.zero_probability,
+            "scores": dict(self.scores),
+        }
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Calibrator":
         """Rebuild a repair from :meth:`to_dict`, or raise a ``ValueError`` that names the fault."""
         if not isinstance(saved, Mapping) or "version" not in saved:
             raise ValueError("this is not a saved repair; pass what json.load reads from one")
-        if saved["version"] != _VERSION:
+        if saved["version"] not in (1, _VERSION):
             raise ValueError(
                 f"the saved repair has version {reprlib.repr(saved['version'])}, but this cpc "
-                f"reads version {_VERSION}; upgrade cpc, or fit the repair again"
+                f"reads up to version {_VERSION}; upgrade cpc, or fit the repair again"
             )
         method = _read(saved, "method", METHODS.__contains__)
         n_classes = _read(saved, "n_classes", lambda n: isinstance(n, int) and 2 <= n < 2**31)
@@ -117,7 +139,11 @@ class Calibrator(Printable):
         steps = {name: _read_step(stored, name, n_classes) for name in used}
         zero_probability = _read(saved, "zero_probability", lambda p: 0 <= p < 1)
         scores = _read(saved, "scores", _are_scores)
-        return cls(method, n_classes, steps, zero_probability, dict(scores))
+        if saved["version"] == 1:  # there, only the report wrote the classes
+            saved = {"classes": None, **saved}
+        classes = _read(saved, "classes", lambda names: _are_classes(names, n_classes))
+        classes = classes and tuple(classes)
+        return cls(method, n_classes, steps, zero_probability, dict(scores), classes)
 
     def __str__(self) -> str:
         effect = "can change" if self.can_change_predictions else "keeps"
@@ -125,7 +151,7 @@ class Calibrator(Printable):
         lines = [
             f"Repair of {self.n_classes} classes: {self.method}. It {effect} the predicted class.",
             f"A logit of -inf is read as {reading}.",
-            *([f"Caution: {self._caution}."] if self._caution else []),
+            *([f"It is held back: the rows had {self.limited_by}."] if self.limited_by else []),
             *(["Held-out NLL:"] if self.scores else []),
             *(f"  {method:<14}{score:.4f}" for method, score in self.scores.items()),
         ]
@@ -146,6 +172,12 @@ def _read_step(stored: Mapping[str, Any], name: str, n_classes: int) -> Floats:
         return cannot_overflow and STEPS[name].is_valid(array, n_classes)
 
     return np.array(_read(stored, name, is_valid), np.float64)
+
+
+def _are_classes(names: Any, n_classes: int) -> bool:
+    if not isinstance(names, list):
+        return names is None
+    return len(names) == len({name for name in names if isinstance(name, str)}) == n_classes
 
 
 def _are_scores(scores: Any) -> bool:

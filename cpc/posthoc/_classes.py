@@ -22,23 +22,26 @@ def _precision(usual: float, gradient: Floats, curvature: Floats) -> float:
     return float(tried[np.argmax(evidence - moves**2), 0])
 
 
-def fit(logits: Floats, labels: Integers) -> Floats:
+def fit(logits: Floats, labels: Integers, weights: Floats) -> Floats:
     """A row of offsets, and below it the matrix of weights or its diagonal alone."""
     n = logits.shape[1]
     mixed = 2 < n <= _MOST_MIXED
-    chunks = [(logits[r], _features(logits[r]), labels[r]) for r in row_chunks(*logits.shape)]
+    column = weights.astype(logits.dtype)[:, None]
+    chunks = [
+        (logits[r], _features(logits[r]), labels[r], column[r]) for r in row_chunks(*logits.shape)
+    ]
     # 0 for an offset, 1 for a class's own slope, 2 for its weight on another class.
     kinds = np.vstack([np.zeros(n), 2 - np.eye(n) if mixed else np.ones(n)])
 
-    def sums(features: Floats, weights: Floats) -> Floats:
-        products = features.T @ weights if mixed else np.einsum("nc,nc->c", features, weights)
-        return np.vstack([weights.sum(axis=0), products])
+    def sums(features: Floats, values: Floats) -> Floats:
+        products = features.T @ values if mixed else np.einsum("nc,nc->c", features, values)
+        return np.vstack([values.sum(axis=0), products])
 
     first, second = np.zeros((2, *kinds.shape))
-    for chunk, features, _ in chunks:
-        weights = (probs := exp(log_softmax(chunk))) * (1 - probs) + 1e-9
-        first += sums(features, weights)
-        second += sums(features**2, weights)
+    for chunk, features, _, weight in chunks:
+        variance = weight * ((probs := exp(log_softmax(chunk))) * (1 - probs) + 1e-9)
+        first += sums(features, variance)
+        second += sums(features**2, variance)
     # Measuring each feature from its weighted mean makes the weights independent of the offsets.
     means = first / first[0] * (kinds > 0)
     curvature = np.maximum(second - first * means, 0)
@@ -51,11 +54,12 @@ def fit(logits: Floats, labels: Integers) -> Floats:
 
     def loss(x: Floats) -> tuple[float, Floats]:
         value, gradient, table = 0.0, np.zeros(kinds.shape), terms(x).astype(logits.dtype)
-        for chunk, features, own in chunks:
+        for chunk, features, own, weight in chunks:
             log_probs = log_softmax(chunk + _shift(features, table))
             at_label, residual = (np.arange(len(own)), own), exp(log_probs)
             residual[at_label] -= 1
-            value -= log_probs[at_label].sum(dtype=np.float64)
+            residual *= weight
+            value -= (weight[:, 0] * log_probs[at_label]).sum(dtype=np.float64)
             gradient += sums(features, residual)
         gradient -= means * gradient[0]
         return value, np.append(gradient, gradient[kinds == 1].sum())

@@ -1,12 +1,12 @@
 """Averaging the probabilities of several models."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, as_matrix, check_class_order, checked_chunks, column_names
+from cpc._arrays import Floats, as_matrix, checked_chunks
+from cpc._labels import check_same_rows, class_names, match_columns
 
 
 def ensemble(members: Iterable[ArrayLike]) -> Floats:
@@ -16,6 +16,7 @@ def ensemble(members: Iterable[ArrayLike]) -> Floats:
     ----------
     members : iterable of arrays or tensors, each of shape (N, C)
         Probabilities, not logits. A generator keeps only one member in memory at a time.
+        DataFrames must have the same classes, in the same order.
 
     Returns
     -------
@@ -30,13 +31,21 @@ def ensemble(members: Iterable[ArrayLike]) -> Floats:
     if getattr(members, "ndim", None) == 2:
         raise ValueError("members is one matrix; pass a list with the probabilities of each model")
     total, count = None, 0
-    first_named: dict[str, list[Any]] = {}
+    first_table: dict[str, ArrayLike] = {}
+    classes, named = None, ""
     for count, member in enumerate(members, start=1):
         name = f"members[{count - 1}]"
-        if columns := column_names(member):
-            first_named = first_named or {name: columns}
-            check_class_order(first_named | {name: columns})
         matrix = as_matrix(member, name)
+        if hasattr(member, "columns"):
+            first_table = first_table or {name: member}
+            check_same_rows(**first_table | {name: member})
+        if not classes:
+            classes, named = class_names(member), name
+        elif (np.diff(match_columns(member, classes)) < 0).any():
+            raise ValueError(
+                f"{named} and {name} have the same classes in different orders; put the columns "
+                "of every member in one order"
+            )
         if total is None:
             total = np.zeros(matrix.shape, matrix.dtype)
         elif matrix.shape != total.shape:

@@ -23,7 +23,7 @@ def _stretches(lead: Floats) -> Floats:
     return np.asarray(np.clip(lead - _KNOTS[:, None], 0, np.diff(_KNOTS, append=np.inf)[:, None]))
 
 
-def fit(logits: Floats, labels: Integers) -> Floats:
+def fit(logits: Floats, labels: Integers, weights: Floats) -> Floats:
     """The slopes of the lead's stretches, then of the bands."""
     bands, n_knots = _bands(logits.shape[1]), len(_KNOTS)
     chunks, (observed, curvature) = [], np.zeros((2, n_knots + len(bands)))
@@ -33,27 +33,27 @@ def fit(logits: Floats, labels: Integers) -> Floats:
         # How far each class of a band lies below the class that precedes the band.
         depths = [ranked[start] - ranked[start + 1 : stop + 1] for start, stop in bands]
         spans = np.vstack([_stretches(ranked[0] - ranked[1]), *(depth[-1] for depth in depths)])
-        chunks.append((depths, spans))
+        chunks.append((depths, spans, weights[rows]))
         fallen = np.clip(ranked[0] - own - (spans.cumsum(axis=0) - spans), 0, spans)
-        observed += fallen.sum(axis=1)
-        curvature += (fallen**2).sum(axis=1)
+        observed += fallen @ weights[rows]
+        curvature += fallen**2 @ weights[rows]
 
     def loss(change: Floats) -> tuple[float, Floats]:
         slopes = 1 + change
         value, gradient = float(slopes @ observed), observed.copy()
-        for depths, spans in chunks:
-            # Each band's weight, and its weighted depth. The runner-up ends the lead.
+        for depths, spans, weight in chunks:
+            # Each band's mass, and its moment of depth. The runner-up ends the lead.
             mass, moment = np.zeros((2, *spans.shape))
             heights = exp(-(slopes[:, None] * spans).cumsum(axis=0))
             mass[n_knots - 1] = heights[n_knots - 1]
             moment[n_knots - 1] = mass[n_knots - 1] * spans[n_knots - 1]
             for band, depth in enumerate(depths, start=n_knots):
-                weights = exp(-float(slopes[band]) * depth)
-                mass[band] = heights[band - 1] * weights.sum(axis=0)
-                moment[band] = heights[band - 1] * np.einsum("kn,kn->n", weights, depth)
+                masses = exp(-float(slopes[band]) * depth)
+                mass[band] = heights[band - 1] * masses.sum(axis=0)
+                moment[band] = heights[band - 1] * np.einsum("kn,kn->n", masses, depth)
             total, below = 1 + mass.sum(axis=0), mass[::-1].cumsum(axis=0)[::-1] - mass
-            value += np.log(total).sum()
-            gradient -= (moment + below * spans) @ (1 / total)
+            value += np.log(total) @ weight
+            gradient -= (moment + below * spans) @ (weight / total)
         return value, gradient
 
     return 1 + minimise(loss, np.full(len(observed), _PRECISION), curvature, _LEAST_SLOPE - 1)

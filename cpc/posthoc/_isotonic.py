@@ -9,15 +9,16 @@ def _log_odds(logits: Floats) -> Floats:
     return np.clip(logits[:, 1].astype(np.float64) - logits[:, 0], -1e30, 1e30)
 
 
-def fit(logits: Floats, labels: Integers) -> Floats:
+def fit(logits: Floats, labels: Integers, weights: Floats) -> Floats:
     """The log-odds at both ends of each level stretch, and below them the rate of class 1."""
     from scipy.optimize import isotonic_regression
 
-    scores, tie, counts = np.unique(_log_odds(logits), return_inverse=True, return_counts=True)
-    found = isotonic_regression(np.bincount(tie, labels) / counts, weights=counts)
+    scores, tie = np.unique(_log_odds(logits), return_inverse=True)
+    totals = np.bincount(tie, weights)
+    found = isotonic_regression(np.bincount(tie, weights * labels) / totals, weights=totals)
     ends = np.union1d(found.blocks[:-1], found.blocks[1:] - 1)
     # A stretch without a mistake has not shown that mistakes are impossible.
-    margin = 0.5 / (len(labels) + 1)
+    margin = 0.5 / (weights.sum() + 1)
     return np.array([scores[ends], found.x[ends].clip(margin, 1 - margin)])
 
 

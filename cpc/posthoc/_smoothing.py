@@ -7,10 +7,10 @@ from cpc.posthoc import _temperature
 from cpc.posthoc._softmax import log_softmax
 
 _SUSPECT = 100  # a label this far below its row's top may be a zero in all but name
-_LEAST_GAIN = 4  # in the summed NLL; chance alone seldom gives as much
+LEAST_GAIN = 4  # in the summed NLL; chance alone seldom gives as much
 
 
-def fit(logits: Floats, labels: Integers) -> Floats | None:
+def fit(logits: Floats, labels: Integers, weights: Floats) -> Floats | None:
     """The logarithm of the constant that does best before a temperature, if it is needed."""
     from scipy.optimize import minimize_scalar
 
@@ -18,18 +18,18 @@ def fit(logits: Floats, labels: Integers) -> Floats | None:
     if deficit.max() < _SUSPECT:
         return None
     rows = np.union1d(np.arange(0, len(labels), 1 + logits.size // 2**21), deficit.argmax())
-    log_probs, labels = log_softmax(logits[rows]), labels[rows]
+    log_probs, labels, weights = log_softmax(logits[rows]), labels[rows], weights[rows]
 
     def loss(smooth: Floats) -> float:
-        scaled = log_softmax(_temperature.apply(smooth, _temperature.fit(smooth, labels)))
-        return -float(scaled[np.arange(len(labels)), labels].sum())
+        scaled = log_softmax(_temperature.apply(smooth, _temperature.fit(smooth, labels, weights)))
+        return -float(scaled[np.arange(len(labels)), labels] @ weights)
 
     best = minimize_scalar(
         lambda depth: loss(np.logaddexp(log_probs, -float(np.exp(depth)))),
         bounds=(0, 6.5),
         options={"xatol": 0.03},
     )
-    needed = deficit.max() > 1e30 or best.fun < loss(log_probs) - _LEAST_GAIN
+    needed = deficit.max() > 1e30 or best.fun < loss(log_probs) - LEAST_GAIN
     return -np.exp([best.x]) if needed else None
 
 

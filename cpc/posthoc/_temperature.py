@@ -2,13 +2,17 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, Integers, check_labels, check_logits, row_chunks, warn_of_probs
+from cpc._arrays import Floats, Integers, check_weights, row_chunks
+from cpc._labels import check_same_rows, match_labels
 from cpc._printing import Printable
+from cpc.posthoc._scores import read_scores
 
 _PILOT_ROWS = 2_000
 _MAX_STEPS = 200
@@ -25,17 +29,16 @@ class TemperatureFit(Printable):
     #: Why there is no optimum; empty if there is one.
     reason: str = ""
 
-    def apply(self, logits: ArrayLike) -> Floats:
+    def apply(self, logits: ArrayLike | None = None, *, probs: ArrayLike | None = None) -> Floats:
         """Return softmax(logits / temperature), shape (N, C): float64 if they are, else float32."""
-        matrix = check_logits(logits)
-        warn_of_probs(matrix)
-        probs = np.empty(matrix.shape, matrix.dtype)
+        matrix = read_scores(logits, probs)[1]
+        scaled = np.empty(matrix.shape, matrix.dtype)
         for rows in row_chunks(*matrix.shape):
             chunk = matrix[rows].astype(np.float64)
             with np.errstate(over="ignore"):
                 weights = np.exp((chunk - chunk.max(axis=1, keepdims=True)) / self.temperature)
-            probs[rows] = weights / weights.sum(axis=1, keepdims=True)
-        return probs
+            scaled[rows] = weights / weights.sum(axis=1, keepdims=True)
+        return scaled
 
     def __str__(self) -> str:
         if self.converged:
@@ -43,7 +46,14 @@ class TemperatureFit(Printable):
         return f"No best temperature, so it stays at {self.temperature:g}: {self.reason}"
 
 
-def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
+def fit_temperature(
+    logits: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    *,
+    probs: ArrayLike | None = None,
+    classes: Sequence[Any] | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> TemperatureFit:
     """Find the T > 0 for which softmax(logits / T) has the least negative log-likelihood.
 
     This is the temperature scaling of Guo et al. (2017). Fit it on rows that the model was not
@@ -52,12 +62,9 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
     has ``converged=False``, a temperature of 1 and the ``reason``, which is also given as a
     ``RuntimeWarning``.
 
-    Parameters
-    ----------
-    logits : array or tensor, shape (N, C)
-        Logits or log-probabilities. A class whose logit is -inf is treated as absent.
-    labels : array or tensor, shape (N,)
-        True classes, from 0 to C - 1.
+    The arguments are those of :func:`fit_calibrator`, but a class whose logit is -inf is always
+    treated as absent. That function's ``method="temperature"`` finds the same T, except that it
+    holds back on rows with few mistakes or missing classes.
 
     Examples
     --------
@@ -68,10 +75,13 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
     >>> fit.apply(logits)[0].round(3)
     array([0.667, 0.167, 0.167])
     """
-    matrix = check_logits(logits)
-    targets = check_labels(labels, *matrix.shape)
-    warn_of_probs(matrix)
-    loss = _Loss(matrix, targets, matrix.max(axis=1))
+    given, matrix = read_scores(logits, probs)
+    if labels is None:
+        raise TypeError("labels is missing; pass the true class of each row")
+    check_same_rows(scores=given, labels=labels, sample_weight=sample_weight)
+    targets = match_labels(labels, given, classes=classes)
+    weights = check_weights(sample_weight, len(matrix))
+    loss = _Loss(matrix, targets, np.ones(len(matrix)) if weights is None else weights)
     if reason := loss.why_no_optimum():
         warnings.warn(f"no best temperature: {reason}", RuntimeWarning, stacklevel=2)
         return TemperatureFit(1.0, False, reason)
@@ -81,10 +91,12 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
 class _Loss:
     """The negative log-likelihood as a function of the inverse temperature b."""
 
-    def __init__(self, logits: Floats, labels: Integers, top: Floats) -> None:
-        self.logits, self.labels, self.top = logits, labels, top
+    def __init__(self, logits: Floats, labels: Integers, weights: Floats) -> None:
+        self.logits, self.labels, self.top = logits, labels, logits.max(axis=1)
+        self.shares = weights / weights.sum()
         #: How far each label's logit lies below the top of its row.
-        self.deficit = top.astype(np.float64) - logits[np.arange(len(labels)), labels]
+        self.deficit = self.top.astype(np.float64) - logits[np.arange(len(labels)), labels]
+        self.deficit[weights == 0] = 0
 
     def why_no_optimum(self) -> str:
         """The slope rises with b, so there is an optimum exactly if it changes sign."""
@@ -101,7 +113,7 @@ class _Loss:
                 "every row is classified correctly, so the loss keeps falling as the temperature "
                 "goes to 0; fit on more rows that the model was not trained on"
             )
-        if self.deficit.mean() >= spread * (1 - 8 * np.finfo(self.logits.dtype).eps):
+        if self.shares @ self.deficit >= spread * (1 - 8 * np.finfo(self.logits.dtype).eps):
             return (
                 "the labels' logits are no higher than the average logit, so the loss keeps "
                 "falling as the temperature grows; check that the labels match the rows and columns"
@@ -118,7 +130,7 @@ class _Loss:
                 means = below @ ones / len(ones)
                 if not np.isfinite(means).all():
                     means = below.mean(axis=1, dtype=np.float64, where=np.isfinite(below))
-                total += float(means.sum(dtype=np.float64)) / len(self.logits)
+                total += float(self.shares[rows] @ means)
         return total
 
     def _mean_and_variance(self, b: float) -> tuple[float, float]:
@@ -139,20 +151,20 @@ class _Loss:
             weights *= scaled
             first = weights @ ones / total
             weights *= scaled
-            mean -= first.sum()
-            variance += (weights @ ones / total - first**2).sum()
-        return mean / len(self.logits), variance / len(self.logits)
+            mean -= self.shares[rows] @ first
+            variance += self.shares[rows] @ (weights @ ones / total - first**2)
+        return mean, variance
 
     def _first_guess(self) -> float:
-        if (step := len(self.logits) // _PILOT_ROWS) > 2:
-            pilot = _Loss(self.logits[::step], self.labels[::step], self.top[::step])
+        if (step := len(self.logits) // _PILOT_ROWS) > 2 and self.shares[::step].any():
+            pilot = _Loss(self.logits[::step], self.labels[::step], self.shares[::step])
             if not pilot.why_no_optimum():
                 return pilot.minimise()
         return float(1 / self.deficit[self.deficit > 0].mean())
 
     def minimise(self) -> float:
         """Solve E[top - logit] = mean deficit, the condition for zero slope, for ln b."""
-        target = float(self.deficit.mean())
+        target = float(self.shares @ self.deficit)
         low, high, reach = -math.inf, math.inf, 1.0
         point = math.log(self._first_guess())
         for _ in range(_MAX_STEPS):
@@ -173,10 +185,10 @@ class _Loss:
         raise ArithmeticError("the logits span too many orders of magnitude; rescale them")
 
 
-def fit(logits: Floats, labels: Integers) -> Floats:
+def fit(logits: Floats, labels: Integers, weights: Floats) -> Floats:
     """The best temperature. Without one: 1 if no row is wrong, else one that flattens the rows."""
-    loss = _Loss(logits, labels, logits.max(axis=1))
-    fallback = 10 * loss.deficit.mean() or 1.0
+    loss = _Loss(logits, labels, weights)
+    fallback = 10 * (loss.shares @ loss.deficit) or 1.0
     return np.array([fallback if loss.why_no_optimum() else 1 / loss.minimise()])
 
 

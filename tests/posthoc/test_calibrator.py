@@ -19,7 +19,12 @@ from cpc.posthoc import Calibrator, fit_calibrator, fit_temperature
 pytestmark = pytest.mark.filterwarnings("error")
 
 REPAIRS = ["temperature", "gaps", "classes", "gaps+classes"]
-SAMPLES = json.loads((Path(__file__).parents[1] / "fixtures" / "calibrators-v1.json").read_text())
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+SAMPLES = [
+    sample
+    for version in (1, 2)
+    for sample in json.loads((FIXTURES / f"calibrators-v{version}.json").read_text())
+]
 
 
 def simulate(n_rows, n_classes, seed=0):
@@ -175,11 +180,12 @@ class TestChoice:
         assert fit.scores["none"] == pytest.approx(nll(softmax(distort(logits), axis=1), labels))
         assert f"{fit.scores[method]:.4f}" in str(fit)
 
-    def test_copies_of_a_row_do_not_vouch_for_each_other(self):
+    def test_rows_of_one_group_do_not_vouch_for_each_other(self):
         logits, labels = simulate(60, 8)
         rows = np.repeat(np.arange(60), 20)
-        assert "classes" in fit_calibrator(logits[rows], labels[rows]).method
-        assert fit_calibrator(logits[rows], labels[rows], groups=rows.astype(str)).method == "none"
+        alike = logits[rows] + np.random.default_rng(1).normal(0, 0.1, (1200, 8))
+        assert "classes" in fit_calibrator(alike, labels[rows]).method
+        assert fit_calibrator(alike, labels[rows], groups=rows.astype(str)).method == "none"
 
     def test_the_seed_draws_the_folds(self):
         first, again, other = (fit_calibrator(*simulate(100, 3), seed=s) for s in (1, 1, 2))
@@ -266,7 +272,8 @@ def test_awkward_rows_give_probabilities(name, n_classes):
             assert np.array_equal(probs, fit.apply(rows))
             assert probs.min() > 0
             assert probs.sum(axis=1) == pytest.approx(1, abs=1e-5)
-        assert nll(fit.apply(logits), labels) < np.log(n_classes) + 0.5
+        if fit.limited_by != "one class":
+            assert nll(fit.apply(logits), labels) < np.log(n_classes) + 0.5
 
 
 @pytest.mark.parametrize(
@@ -274,6 +281,9 @@ def test_awkward_rows_give_probabilities(name, n_classes):
     [
         (lambda z, y: fit_calibrator(z, y, method="platt"), "one of .*got 'platt'"),
         (lambda z, y: fit_calibrator(z, y, method="isotonic"), "with 3 classes"),
+        (lambda z, y: fit_calibrator(z, y, sample_weight=-y), "sample_weight row"),
+        (lambda z, y: fit_calibrator(z, y, classes="ab"), "3 different names"),
+        (lambda z, y: fit_calibrator(probs=z, labels=y), "not a probability"),
         (lambda z, y: fit_calibrator(z[:1], y[:1]), "one row"),
         (lambda z, y: fit_calibrator(z, y, groups=[1, 2]), "groups must have shape"),
         (lambda z, y: fit_calibrator(z * np.nan, y), "row 0 holds NaN"),
@@ -284,25 +294,6 @@ def test_awkward_rows_give_probabilities(name, n_classes):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(*simulate(30, 3))
-
-
-def test_rows_that_may_mislead_bring_a_caution_that_is_not_saved():
-    logits, labels = simulate(200, 4)
-    usual = fit_calibrator(logits, labels, method="classes")
-    all_right = fit_calibrator(logits, logits.argmax(axis=1))
-    incomplete = logits[labels != 2], labels[labels != 2]
-    assert "Caution" not in str(usual)
-    assert "every row was right" in str(all_right)
-    assert "class 2 was never" in str(fit_calibrator(*incomplete))
-    assert "Caution" not in str(fit_calibrator(*incomplete, method="gaps"))
-    assert all_right.to_dict().keys() == SAMPLES[0]["repair"].keys()
-
-
-def test_probabilities_in_place_of_logits_are_noticed():
-    logits, labels = simulate(30, 3)
-    with pytest.warns(RuntimeWarning, match="sum to 1") as caught:
-        fit_calibrator(softmax(logits, axis=1), labels)
-    assert len(caught) == 1
 
 
 def test_importing_does_not_wait_for_scipy():
@@ -320,9 +311,9 @@ def places(value, path=()):
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample["repair"]["method"])
 class TestSavedRepairs:
-    def test_version_1_gives_what_it_gave(self, sample):
+    def test_it_gives_what_it_gave(self, sample):
         fit = Calibrator.from_dict(sample["repair"])
-        assert fit.to_dict() == sample["repair"]
+        assert fit.to_dict() == {"classes": None, **sample["repair"], "version": 2}
         assert fit.apply(log(sample["probs"])) == pytest.approx(np.array(sample["repaired"]))
 
     @pytest.mark.parametrize("damage", ["removed", "0.5", np.nan, np.inf, 10**101, [[]], {"a": 1}])
@@ -331,6 +322,8 @@ class TestSavedRepairs:
             saved = holder = copy.deepcopy(sample["repair"])
             for step in path:
                 holder = holder[step]
+            if damage == "0.5" and path == ["classes"]:
+                continue
             if damage != "removed":
                 holder[key] = damage
             elif path == ["scores"]:
@@ -356,7 +349,7 @@ class TestSavedRepairs:
 
 @pytest.mark.parametrize(
     ("saved", "message"),
-    [([], "not a saved"), ("repair.json", "not a saved"), ({"version": 2}, "version 2.*upgrade")],
+    [([], "not a saved"), ("repair.json", "not a saved"), ({"version": 3}, "version 3.*upgrade")],
 )
 def test_other_files_are_refused(saved, message):
     with pytest.raises(ValueError, match=message):

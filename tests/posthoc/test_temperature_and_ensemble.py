@@ -141,16 +141,13 @@ def test_bad_members(members, message):
         ensemble(members)
 
 
-def test_probabilities_given_as_logits_bring_a_warning():
+def test_weights_count_as_repeated_rows_on_any_scale():
     logits, labels = simulate(300, 4, 2.0)
-    probs = softmax(logits, axis=1)
-    with pytest.warns(RuntimeWarning, match="before softmax") as caught:
-        fit_temperature(probs, labels)
-    assert caught[0].filename == __file__
-    fit = fit_temperature(np.log(probs), labels)
-    with pytest.warns(RuntimeWarning, match="before softmax"):
-        fit.apply(probs)
-    assert fit.apply(np.eye(4)).argmax(axis=1).tolist() == [0, 1, 2, 3]  # one-hot logits pass
+    times = np.random.default_rng(1).integers(0, 4, 300)
+    expected = root_of_slope(logits.repeat(times, axis=0), labels.repeat(times))
+    for scale in (1e-9, 1, 1e9):
+        fit = fit_temperature(logits, labels, sample_weight=scale * times)
+        assert fit.temperature == pytest.approx(expected, rel=1e-6)
 
 
 def test_one_model_is_not_taken_for_an_ensemble():
@@ -163,3 +160,11 @@ def test_members_with_shuffled_columns_are_refused():
     assert ensemble([table, table.add_prefix("p_"), table.to_numpy()])[0, 0] == pytest.approx(0.9)
     with pytest.raises(ValueError, match=r"members\[1\] and members\[2\] .* different orders"):
         ensemble(iter([table.to_numpy(), table, table[["dog", "cat"]]]))
+
+
+def test_members_with_other_classes_or_shuffled_rows_are_refused():
+    table = pd.DataFrame({"cat": [0.9, 0.2], "dog": [0.1, 0.8]})
+    with pytest.raises(ValueError, match="bird"):
+        ensemble([table, table.rename(columns={"dog": "bird"})])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        ensemble([table, table[::-1]])
