@@ -108,18 +108,6 @@ def check_class_order(columns: Mapping[str, list[Any]]) -> None:
             )
 
 
-def as_matrix_pair(reference: ArrayLike, model: ArrayLike) -> tuple[Floats, Floats]:
-    """As `as_matrix`, for two models' predictions of the same rows and classes."""
-    check_class_order({"reference": column_names(reference), "model": column_names(model)})
-    first, second = as_matrix(reference, "reference"), as_matrix(model, "model")
-    if first.shape != second.shape:
-        raise ValueError(
-            f"reference has shape {first.shape} but model has shape {second.shape}; "
-            "give both models' predictions for the same rows and classes, in the same order"
-        )
-    return first, second
-
-
 def is_probability(values: Floats) -> NDArray[np.bool_]:
     return (values >= -RANGE_TOLERANCE) & (values <= 1 + RANGE_TOLERANCE)
 
@@ -136,8 +124,8 @@ def checked_chunks(probs: Floats, name: str = "probs") -> Iterator[tuple[slice, 
         if (off := (sums < 1 - SUM_TOLERANCE) | (sums > 1 + SUM_TOLERANCE)).any():
             row = np.argmax(off)
             raise ValueError(
-                f"{name} row {rows.start + row} sums to {sums[row]:.6g}, not 1; apply softmax "
-                "if these are logits, or divide each row by its sum"
+                f"{name} row {rows.start + row} sums to {sums[row]:.6g}, not 1; divide each row "
+                "by its sum, or apply softmax if these are logits"
             )
         yield rows, (chunk.clip(0, 1) if low < 0 or high > 1 else chunk)
 
@@ -200,14 +188,20 @@ def check_labels(labels: ArrayLike, n_rows: int, n_classes: int, name: str = "la
     if array.shape != (n_rows,):
         remedy = "use reshape(-1)" if array.size == n_rows else "pass one class index for each row"
         if array.shape == (n_rows, n_classes):
-            remedy = "convert one-hot rows with argmax(axis=1)"
+            remedy = "convert one-hot rows with argmax(axis=1), or a DataFrame with idxmax(axis=1)"
+            if np.isin(array, (0, 1)).all() and (array.sum(axis=1) != 1).any():
+                remedy = (
+                    "these are multi-label targets, with several labels or none in a row, so treat "
+                    "each label as two classes, with the probabilities (1 - p, p)"
+                )
         raise ValueError(f"{name} must have shape ({n_rows},), got {array.shape}; {remedy}")
     if array.dtype.kind not in "biuf":
         array = np.asarray(array.tolist())  # an object column may hold plain integers
     if array.dtype.kind not in "biuf":
         raise TypeError(
             f"{name} must be class indices, got {array.dtype} values such as "
-            f"{array[:1].tolist()[0]!r}; replace each by the index of its column"
+            f"{array[:1].tolist()[0]!r}; replace each by the index of its column, or pass the "
+            "scores as a DataFrame whose columns are named after the classes"
         )
     if array.dtype.kind == "f" and (broken := array != np.floor(array)).any():
         row = np.argmax(broken)

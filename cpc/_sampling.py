@@ -10,13 +10,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, Integers
+from cpc._arrays import Floats, Integers, check_groups, check_weights
 
 # Above this third moment over variance**1.5, a total is not taken for normal. It is the value
 # for 25 equal events; benchmarks/error_rates.py measures the error rates that follow.
 MAX_SKEW = 0.2
 FOLDS = 5
+FEW_GROUPS = 20  # with fewer, a clustered variance is itself too uncertain to rely on
 
 
 def draw_folds(groups: Integers, seed: int) -> Integers:
@@ -48,6 +50,18 @@ def weighted_rows(weights: Floats | None, groups: Integers | None, *arrays: Any)
         weights, arrays = weights[kept], tuple(x[kept] if np.ndim(x) else x for x in arrays)
         groups = None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
     return None if weights.min() == weights.max() else weights, groups, *arrays
+
+
+def check_design(
+    sample_weight: ArrayLike | None, groups: ArrayLike | None, *arrays: Any
+) -> tuple[Any, ...]:
+    """`weighted_rows` for the weights and groups that a user gave."""
+    n_rows = len(arrays[0])
+    codes = None if groups is None else check_groups(groups, n_rows)
+    weights, codes, *kept = weighted_rows(check_weights(sample_weight, n_rows), codes, *arrays)
+    if codes is not None and not codes.any():
+        raise ValueError("sample_weight is zero in all but one group; at least two are needed")
+    return weights, codes, *kept
 
 
 def weighted_mean(values: Any, weights: Floats | None) -> float:
@@ -105,9 +119,32 @@ def _unseen_rows(residuals: Floats, groups: Integers | None, event: float) -> tu
     return float(rows), float((seen * effect + rows**2) / (seen + rows))
 
 
-def rows_per_event(residuals: Floats, groups: Integers | None) -> float:
-    """A design effect for residuals ``outcome - p`` that is safe when events are rare."""
-    return _unseen_rows(residuals, groups, 1.0)[1]
+def rows_per_event(residuals: Floats, groups: Integers | None, event: float = 1.0) -> float:
+    """A design effect for residuals ``outcome - p`` that is safe when events are rare.
+
+    For weighted residuals, ``event`` is how far a change of outcome typically moves one.
+    """
+    return _unseen_rows(residuals, groups, event)[1]
+
+
+def effective_rows(weights: Floats) -> float:
+    """The number of equal rows that would be as informative (Kish's)."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def effective_groups(groups: Integers) -> float:
+    """The number of equal groups that would be as informative, if each moved as one."""
+    return effective_rows(np.bincount(groups).astype(np.float64))
+
+
+def few_groups(groups: Integers | None) -> list[str]:
+    """A caution, if the groups are too few for their variance to be relied on."""
+    if groups is None or (count := effective_groups(groups)) >= FEW_GROUPS:
+        return []
+    return [
+        f"With only {int(count)} groups, counted as if of equal size, p-values and intervals are "
+        f"rough; they need about {FEW_GROUPS}."
+    ]
 
 
 def finite_range(table: Floats) -> tuple[Floats, Floats]:

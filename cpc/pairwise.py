@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from cpc._arrays import SUM_TOLERANCE, Floats, as_floats, check_probs, row_chunks
 from cpc._printing import Printable
 from cpc.metrics._pairs import pair_share
-from cpc.stats._inputs import normalised
+from cpc.stats._inputs import match_models, normalised
 
 __all__ = ["Lemma1Check", "check_lemma1", "couple", "pairwise_probs"]
 
@@ -202,6 +202,8 @@ def check_lemma1(
     """
     if not 0 <= tolerance < 1:
         raise ValueError(f"tolerance must be at least 0 and below 1, got {tolerance}")
+    if hasattr(probs, "columns") and hasattr(true_probs, "columns"):
+        probs, true_probs, _ = match_models({"probs": probs, "true_probs": true_probs}, None)
     probs, true_probs = as_floats(probs, "probs"), as_floats(true_probs, "true_probs")
     if probs.shape != true_probs.shape:
         raise ValueError(

@@ -95,7 +95,13 @@ class ChoiceData(Printable):
         return self.take(~in_test), self.take(in_test)
 
     def with_labels(self, labels: ArrayLike) -> "ChoiceData":
-        """Replace the choices, for example by those from :meth:`LogitFit.simulate`."""
+        """Replace the choices, for example by those from :meth:`LogitFit.simulate`.
+
+        Numbers are positions in ``alternatives``, and text is their names.
+        """
+        given = as_numpy(labels, "labels")
+        if given.ndim == 1 and given.size and isinstance(given[0], str):
+            labels = _labels(given, self.alternatives)
         return replace(self, labels=check_labels(labels, *self.available.shape))
 
     def without(self, *coefficients: str) -> "ChoiceData":
@@ -249,7 +255,9 @@ def _available(
     return available
 
 
-def _labels(choices: "pd.Series[Any]", alternatives: tuple[Hashable, ...]) -> NDArray[np.int64]:
+def _labels(
+    choices: "pd.Series[Any] | NDArray[Any]", alternatives: tuple[Hashable, ...]
+) -> NDArray[np.int64]:
     positions = {alternative: i for i, alternative in enumerate(alternatives)}
     chosen = choices.tolist()
     labels = np.array([positions.get(value, -1) for value in chosen], dtype=np.int64)

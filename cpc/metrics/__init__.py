@@ -1,12 +1,14 @@
 """Calibration errors, proper scores and their uncertainty.
 
-Every function takes probabilities of shape (N, C) and labels of shape (N,), as arrays or tensors.
+The scores take probabilities of shape (N, C) and labels of shape (N,), as arrays, tensors or pandas
+objects.
 """
 
 from cpc.metrics._errors import ace, classwise_ece, ece, mce
 from cpc.metrics._pairs import PairwiseHistograms, pairwise_ece, pairwise_histograms
 from cpc.metrics._reliability import Reliability
-from cpc.metrics._scores import BrierDecomposition, accuracy, brier, brier_decomposition, nll
+from cpc.metrics._risk import RiskSummary, risk_summary
+from cpc.metrics._scores import BrierDecomposition, accuracy, aurc, brier, brier_decomposition, nll
 from cpc.metrics._smooth import smooth_ece
 from cpc.metrics._uncertainty import (
     ECEDifference,
@@ -22,8 +24,10 @@ __all__ = [
     "ECEUncertainty",
     "PairwiseHistograms",
     "Reliability",
+    "RiskSummary",
     "accuracy",
     "ace",
+    "aurc",
     "brier",
     "brier_decomposition",
     "classwise_ece",
@@ -34,6 +38,7 @@ __all__ = [
     "nll",
     "pairwise_ece",
     "pairwise_histograms",
+    "risk_summary",
     "smooth_ece",
     "top_uncertainty",
 ]

@@ -6,20 +6,24 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, Integers
+from cpc._arrays import Booleans, Floats, Integers, check_weights
+from cpc._labels import check_same_rows
 from cpc._printing import Printable
-from cpc.metrics._bins import Bins, Booleans, check_bins, check_top, top_label
-from cpc.metrics._noise import calibrated_variance, noise_floor
-from cpc.metrics._stored import read_columns
+from cpc._weighted_counts import fit_factors, share_limits
+from cpc.metrics._bins import Bins, check_bins, check_top, top_label, width_index
+from cpc.metrics._noise import noise_floor
+from cpc.metrics._stored import is_weighted, read_columns
 
-_VERSION = 1
+_WEIGHT_KEYS = ("wrong_weight", "correct_weight", "wrong_squares", "correct_squares")
+_WEIGHT_LIMIT = 1e100  # sums of squared weights must neither overflow nor vanish
 
 
 class Reliability(Printable):
-    """Accumulates top-label calibration in equal-width bins, four numbers a bin.
+    """Accumulates top-label calibration in equal-width bins, a few numbers a bin.
 
     The results do not depend on the order of the rows or on their split into batches, beyond
-    float64 rounding. A batch that is refused changes nothing.
+    float64 rounding. A batch that is refused changes nothing. Weights must be on one scale in all
+    batches, and a batch without them has weights of 1.
 
     Parameters
     ----------
@@ -38,23 +42,42 @@ class Reliability(Printable):
     """
 
     def __init__(self, bins: int = 20) -> None:
-        self._sums = Bins.of(np.empty(0), np.empty(0), check_bins(bins))
+        # For the wrong and the right rows of each bin: their number, weights and squared weights.
+        self._tally = np.zeros((3, 2, check_bins(bins)))
+        self._confidence = np.zeros(bins)
         self._variance = np.zeros(bins)  # of the number correct, if the model is calibrated
 
-    def update(self, probs: ArrayLike, labels: ArrayLike) -> Self:
+    def update(
+        self, probs: ArrayLike, labels: ArrayLike, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add rows of probabilities, shape (N, C), with their labels, and return ``self``."""
-        return self._add(*top_label(probs, labels, allow_empty=True))
+        check_same_rows(probs=probs, labels=labels, sample_weight=sample_weight)
+        return self._add(*top_label(probs, labels, allow_empty=True), sample_weight)
 
-    def update_top(self, confidence: ArrayLike, correct: ArrayLike) -> Self:
+    def update_top(
+        self, confidence: ArrayLike, correct: ArrayLike, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add confidences, shape (N,), and whether each was right, and return ``self``.
 
         Any probability and its outcome will do, such as those of one class.
         """
-        return self._add(*check_top(confidence, correct, allow_empty=True))
+        check_same_rows(confidence=confidence, correct=correct, sample_weight=sample_weight)
+        return self._add(*check_top(confidence, correct, allow_empty=True), sample_weight)
 
-    def _add(self, confidence: Floats, correct: Booleans) -> Self:
-        self._sums += Bins.of(confidence, correct, self.bins)
-        self._variance += calibrated_variance(confidence, self.bins)
+    def _add(self, confidence: Floats, correct: Booleans, sample_weight: ArrayLike | None) -> Self:
+        weights = check_weights(sample_weight, len(correct), allow_empty=True)
+        index, wide = width_index(confidence, self.bins), confidence.astype(np.float64, copy=False)
+        cells, size = index + self.bins * correct, 2 * self.bins
+        if weights is None:
+            promised = wide
+            self._tally += np.bincount(cells, minlength=size).reshape(2, -1)
+        else:
+            if weights.any() and not 1 / _WEIGHT_LIMIT < weights.max() < _WEIGHT_LIMIT:
+                raise ValueError(f"sample_weight reaches {weights.max():g}; scale it nearer to 1")
+            promised, powers = weights * wide, (np.sign(weights), weights, weights**2)
+            self._tally += [np.bincount(cells, power, size).reshape(2, -1) for power in powers]
+        self._confidence += np.bincount(index, promised, self.bins)
+        self._variance += np.bincount(index, promised * (1 - wide), self.bins)
         return self
 
     def merge(self, other: "Reliability") -> Self:
@@ -66,29 +89,30 @@ class Reliability(Printable):
             )
         if other.bins != self.bins:
             raise ValueError(f"other has {other.bins} bins, not {self.bins}; use the same bins")
-        self._sums += other._sums
+        self._tally += other._tally
+        self._confidence += other._confidence
         self._variance += other._variance
         return self
 
     @property
     def bins(self) -> int:
         """The number of bins."""
-        return len(self._sums.count)
+        return len(self._confidence)
 
     @property
     def n(self) -> int:
         """The number of rows so far."""
-        return int(self._sums.count.sum())
+        return int(self._tally[0].sum())
 
     @property
     def accuracy(self) -> float:
         """The share of correct predictions."""
-        return float(self._filled.correct.sum() / self.n)
+        return float(self._filled.correct.sum() / self._sums.count.sum())
 
     @property
     def confidence(self) -> float:
         """The mean confidence; above the accuracy, the model is overconfident."""
-        return float(self._filled.confidence.sum() / self.n)
+        return float(self._filled.confidence.sum() / self._sums.count.sum())
 
     @property
     def ece(self) -> float:
@@ -108,7 +132,10 @@ class Reliability(Printable):
     @property
     def floor(self) -> float:
         """The mean ECE of a calibrated model with these confidences, for independent rows."""
-        return noise_floor(self._filled, self._variance)
+        sums, (wrong, right) = self._filled, self._units
+        return noise_floor(
+            sums, self._variance, right + sums.mean(sums.confidence) * (wrong - right)
+        )
 
     @property
     def bin_edges(self) -> Floats:
@@ -117,54 +144,73 @@ class Reliability(Printable):
 
     @property
     def bin_count(self) -> Integers:
-        """The number of rows in each bin."""
-        return self._sums.count.copy()
+        """The number of rows in each bin, whatever their weights."""
+        return np.asarray(self._tally[0].sum(axis=0), np.int64)
 
     @property
     def bin_accuracy(self) -> Floats:
         """The accuracy in each bin, NaN where it is empty."""
-        return self._sums.correct / np.where(self._sums.count, self._sums.count, np.nan)
+        return self._sums.mean(self._sums.correct, np.nan)
 
     @property
     def bin_confidence(self) -> Floats:
         """The mean confidence in each bin, NaN where it is empty."""
-        return self._sums.confidence / np.where(self._sums.count, self._sums.count, np.nan)
+        return self._sums.mean(self._confidence, np.nan)
 
     def bin_intervals(self) -> tuple[Floats, Floats]:
         """The lower and upper 95% Clopper-Pearson limits of the accuracy in each bin.
 
-        They assume independent rows. An empty bin gets [0, 1].
+        They assume independent rows, and are approximate with weights. An empty bin gets [0, 1].
         """
-        from scipy.special import betaincinv
-
-        right, wrong = self._sums.correct, self._sums.count - self._sums.correct
-        low = np.where(right, betaincinv(np.maximum(right, 1), wrong + 1, 0.025), 0.0)
-        high = np.where(wrong, betaincinv(right + 1, np.maximum(wrong, 1), 0.975), 1.0)
-        return low, high
+        return share_limits(self._tally[1], self._units)
 
     def to_dict(self) -> dict[str, Any]:
         """The sums as plain data, ready for JSON."""
-        return {
-            "version": _VERSION,
-            "count": self._sums.count.tolist(),
-            "correct": self._sums.correct.astype(np.int64).tolist(),
-            "confidence": self._sums.confidence.tolist(),
+        data = {
+            "version": 1,
+            "count": self.bin_count.tolist(),
+            "correct": self._tally[0, 1].astype(np.int64).tolist(),
+            "confidence": self._confidence.tolist(),
             "variance": self._variance.tolist(),
         }
+        if (self._tally != self._tally[0]).any():
+            weights = self._tally[1:].reshape(4, -1).tolist()
+            data |= {"version": 2, **dict(zip(_WEIGHT_KEYS, weights, strict=True))}
+        return data
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Restore what ``to_dict`` saved."""
         columns = {"count": int, "correct": int, "confidence": float, "variance": float}
-        count, *sums = read_columns(data, "Reliability", _VERSION, columns)
-        if (excess := np.max(sums, axis=0) > count).any():
+        if is_weighted(data, "Reliability"):
+            columns |= dict.fromkeys(_WEIGHT_KEYS, float)
+        count, correct, confidence, variance, *weights = read_columns(data, "Reliability", columns)
+        restored, rows = cls(len(count)), [count - correct, correct]
+        restored._tally[:] = np.reshape(rows + (weights or 2 * rows), (3, 2, -1))
+        restored._confidence, restored._variance = confidence, variance
+        excess = np.maximum(confidence, variance) > restored._sums.count * (1 + 1e-9)
+        excess |= (np.sign(restored._tally) != (restored._tally[1] > 0)).any(axis=(0, 1))
+        if excess.any():
             raise ValueError(
                 f"data has sums above the count in bin {np.argmax(excess)}; "
                 "pass what Reliability.to_dict() returned"
             )
-        restored = cls(len(count))
-        restored._sums, restored._variance = Bins(count, sums[0], sums[1]), sums[2]
         return restored
+
+    @property
+    def _sums(self) -> Bins:
+        return Bins(self._tally[1].sum(axis=0), self._tally[1, 1], self._confidence)
+
+    @property
+    def _units(self) -> Floats:
+        """The typical weight of a wrong and of a right row in each bin, even if it has none."""
+        rows, totals, squares = self._tally
+        if (self._tally == rows).all():
+            return np.ones_like(rows)
+        factors = fit_factors(totals, rows)[:, None]
+        with np.errstate(invalid="ignore"):
+            levels = (squares / factors**2).sum(axis=0) / (totals / factors).sum(axis=0)
+            return np.asarray(np.nan_to_num(np.fmax(squares / totals, factors * levels), nan=1))
 
     @property
     def _filled(self) -> Bins:

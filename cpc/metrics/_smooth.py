@@ -3,13 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats
-from cpc.metrics._bins import Booleans, top_label
+from cpc._arrays import Booleans, Floats
+from cpc.metrics._bins import weighted_top
 
 _CELLS = 2**13
 
 
-def smooth_ece(probs: ArrayLike, labels: ArrayLike) -> float:
+def smooth_ece(
+    probs: ArrayLike, labels: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
     r"""The smooth top-label calibration error of Błasiok and Nakkiran (2024), in [0, 1].
 
     .. math:: \text{smECE}_\sigma &= \int_0^1 \Big| \frac{1}{N} \sum_n k_n(t) \, e_n \Big| \, dt \\
@@ -17,18 +19,19 @@ def smooth_ece(probs: ArrayLike, labels: ArrayLike) -> float:
 
     :math:`K_\sigma` is a Gaussian reflected at 0 and 1, and the bandwidth is the one at which
     :math:`\text{smECE}_\sigma = \sigma`, so there is nothing to choose. The integral is taken on
-    a grid of 8,192 cells. ``probs`` has shape (N, C) and ``labels`` shape (N,).
+    a grid of 8,192 cells. The arguments are those of :func:`ece`.
 
     Examples
     --------
     >>> round(smooth_ece([[0.9, 0.1]] * 4, [0, 0, 0, 1]), 4)
     0.15
     """
-    return smooth_top(*top_label(probs, labels))
+    return smooth_top(*weighted_top(probs, labels, sample_weight))
 
 
-def smooth_top(confidence: Floats, correct: Booleans) -> float:
-    residual = np.subtract(correct, confidence, dtype=np.float64) / len(correct)
+def smooth_top(confidence: Floats, correct: Booleans, weights: Floats | None = None) -> float:
+    residual = np.subtract(correct, confidence, dtype=np.float64)
+    residual = residual / len(correct) if weights is None else residual * (weights / weights.sum())
     position = np.multiply(confidence, _CELLS, dtype=np.float64)
     left = position.astype(np.int64)
     to_right = residual * (position - left)

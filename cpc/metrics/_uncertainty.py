@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, Integers, as_matrix_pair, check_count, check_groups
+from cpc._arrays import Floats, Integers, check_count
+from cpc._labels import check_same_rows
 from cpc._printing import Printable
-from cpc._sampling import monte_carlo_pvalue
+from cpc._sampling import check_design, few_groups, monte_carlo_pvalue
 from cpc.metrics import _noise
 from cpc.metrics._bins import Top, check_top, top_label
+from cpc.stats._inputs import match_models
 
 _MAX_BINS = 1_000
 _MAX_DRAWS = 100_000
-_FEW_GROUPS = 20
 _TAIL = 0.025
 # A bin's gap counts as real only in so far as it exceeds this many standard errors.
 _SHRINKAGE = 1.5
@@ -66,6 +67,7 @@ def ece_uncertainty(
     *,
     bins: int = 20,
     groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     seed: int = 0,
     n_draws: int = 9_999,
 ) -> ECEUncertainty:
@@ -79,12 +81,14 @@ def ece_uncertainty(
     probs : array or tensor, shape (N, C)
         Predicted probabilities.
     labels : array or tensor, shape (N,)
-        True classes, from 0 to C - 1.
+        True classes, as in :func:`ece`.
     bins : int
         The number of equal-width bins, at most 1,000.
     groups : array, shape (N,), optional
         An identifier, such as the patient, shared by rows that may depend on each other. All
         the results then allow for that. Fewer than 20 groups bring a ``RuntimeWarning``.
+    sample_weight : array, shape (N,), optional
+        Sampling weights, as in :func:`ece`. They may depend on the label.
     seed : int
         The seed of the simulation.
     n_draws : int
@@ -96,7 +100,8 @@ def ece_uncertainty(
     >>> result.ece, round(result.floor, 6), round(result.pvalue, 1), result.low
     (0.5, 0.25, 0.5, 0.0)
     """
-    return _uncertainty(top_label(probs, labels), groups, bins, seed, n_draws)
+    check_same_rows(probs=probs, labels=labels, groups=groups, sample_weight=sample_weight)
+    return _uncertainty(top_label(probs, labels), groups, sample_weight, bins, seed, n_draws)
 
 
 def top_uncertainty(
@@ -105,6 +110,7 @@ def top_uncertainty(
     *,
     bins: int = 20,
     groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     seed: int = 0,
     n_draws: int = 9_999,
 ) -> ECEUncertainty:
@@ -120,30 +126,42 @@ def top_uncertainty(
     >>> round(result.ece, 6), result.pvalue
     (0.2, 0.0001)
     """
-    return _uncertainty(check_top(confidence, correct), groups, bins, seed, n_draws)
+    check_same_rows(
+        confidence=confidence, correct=correct, groups=groups, sample_weight=sample_weight
+    )
+    return _uncertainty(check_top(confidence, correct), groups, sample_weight, bins, seed, n_draws)
 
 
 def _uncertainty(
-    rows: Top, groups: ArrayLike | None, bins: int, seed: int, n_draws: int
+    rows: Top,
+    groups: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    bins: int,
+    seed: int,
+    n_draws: int,
 ) -> ECEUncertainty:
     bins, n_draws, rng = _check_options(bins, n_draws, seed)
-    n_rows = len(rows[0])
-    codes = _dependent_groups(groups, n_rows)
-    model = _noise.Residuals(*rows, bins, codes)
+    weights, codes, confidence, correct = check_design(sample_weight, groups, *rows)
+    n_rows, codes = len(correct), _dependent_groups(codes)
+    model = _noise.Residuals(confidence, correct, weights, bins, codes)
     ece, cov = model.sums.ece, _noise.covariance([model], codes)
     student = _noise.student_factor(codes, n_draws, rng)
 
-    floor, pvalue = _noise.noise_floor(model.sums, model.calibrated_variance), 0.0
-    if codes is None or model.clump:  # on rare events, groups may only raise the p-value
+    floor, pvalue = model.floor, 0.0
+    # Labels cannot be drawn again under weights. On rare events, groups may only raise the p-value.
+    if weights is None and (codes is None or model.clump):
         pvalue = monte_carlo_pvalue(_noise.calibrated_totals(model, n_draws, rng), n_rows * ece)
-    if codes is not None:
+    if codes is not None or weights is not None:
         # Calibration fixes each row's own variance; only the covariances need estimating.
         null_cov = cov - _noise.covariance([model], None) + np.diag(model.calibrated_variance)
         if model.clump:
             clumped = model.clump * model.calibrated_variance
             np.fill_diagonal(null_cov, np.maximum(null_cov.diagonal(), clumped))
         null = np.abs(_noise.gaussian(null_cov, n_draws, rng)).sum(axis=1)
-        floor = null.mean() / n_rows
+        floor = floor if codes is None else null.mean() / n_rows
+        if weights is not None:  # a heavy row that was seen counts in full
+            np.fill_diagonal(null_cov, np.maximum(null_cov.diagonal(), cov.diagonal()))
+            null = np.abs(_noise.gaussian(null_cov, n_draws, rng)).sum(axis=1)
         pvalue = max(pvalue, monte_carlo_pvalue(null * student[:, 0], n_rows * ece))
 
     cov += np.diag(_noise.unseen_variance(model, cov))
@@ -161,6 +179,7 @@ def ece_difference(
     *,
     bins: int = 20,
     groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     seed: int = 0,
     n_draws: int = 9_999,
 ) -> ECEDifference:
@@ -177,18 +196,28 @@ def ece_difference(
     >>> round(result.difference, 4), result.high < 0
     (-0.2, True)
     """
-    reference, model = as_matrix_pair(reference, model)
+    models = {"reference": reference, "model": model}
+    reference, model, labels = match_models(
+        models, labels, groups=groups, sample_weight=sample_weight
+    )
     old, new = top_label(reference, labels, "reference"), top_label(model, labels, "model")
-    return top_difference(old, new, groups, bins, seed, n_draws)
+    return top_difference(old, new, groups, bins, seed, n_draws, sample_weight=sample_weight)
 
 
 def top_difference(
-    reference: Top, model: Top, groups: ArrayLike | None, bins: int, seed: int, n_draws: int = 9_999
+    reference: Top,
+    model: Top,
+    groups: ArrayLike | None,
+    bins: int,
+    seed: int,
+    n_draws: int = 9_999,
+    *,
+    sample_weight: ArrayLike | None = None,
 ) -> ECEDifference:
     bins, n_draws, rng = _check_options(bins, n_draws, seed)
-    n_rows = len(model[0])
-    codes = _dependent_groups(groups, n_rows)
-    old, new = _noise.Residuals(*reference, bins, codes), _noise.Residuals(*model, bins, codes)
+    weights, codes, *rows = check_design(sample_weight, groups, *reference, *model)
+    n_rows, codes = len(rows[0]), _dependent_groups(codes)
+    old, new = (_noise.Residuals(rows[i], rows[i + 1], weights, bins, codes) for i in (0, 2))
     cov = _noise.covariance([old, new], codes)
     student = _noise.student_factor(codes, n_draws, rng)
     seen = student * _noise.gaussian(cov, n_draws, rng)
@@ -232,18 +261,10 @@ def _check_options(bins: int, n_draws: int, seed: int) -> tuple[int, int, np.ran
     )
 
 
-def _dependent_groups(groups: ArrayLike | None, n_rows: int) -> Integers | None:
+def _dependent_groups(codes: Integers | None) -> Integers | None:
     """The groups' codes, or None if every row stands alone."""
-    if groups is None:
+    if codes is None or codes.max() + 1 == len(codes):
         return None
-    codes = check_groups(groups, n_rows)
-    if codes.max() + 1 == n_rows:
-        return None
-    if (effective := _noise.effective_groups(codes)) < _FEW_GROUPS:
-        warnings.warn(
-            f"groups amount to only {effective:.0f} of equal size, so the noise floor, p-value "
-            f"and interval are rough; they need about {_FEW_GROUPS}",
-            RuntimeWarning,
-            stacklevel=4,
-        )
+    for caution in few_groups(codes):
+        warnings.warn(caution, RuntimeWarning, stacklevel=4)
     return codes

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from cpc._arrays import Floats
 from cpc.metrics import PairwiseHistograms, Reliability, pairwise_histograms
-from cpc.metrics._bins import top_label
+from cpc.metrics._bins import weighted_top
 from cpc.metrics._scores import coverage_curve
 from cpc.plots._style import STYLE
 
-_GUIDE = "#777777"
+GUIDE = "#777777"
 _MARKERS = "osD^vPX*"
 _STRIP = 0.26  # the room under the diagram for its counts, in units of accuracy
 _PAIR_AXES = {
@@ -33,6 +33,7 @@ def reliability_diagram(
     labels: ArrayLike | None = None,
     *,
     bins: int | None = None,
+    sample_weight: ArrayLike | None = None,
     label: str | None = None,
     color: str | None = None,
     ax: Axes | None = None,
@@ -50,6 +51,8 @@ def reliability_diagram(
         True classes. Leave out with sums.
     bins : int, optional
         The number of equal-width bins, 20 by default. Leave out with sums.
+    sample_weight : array, shape (N,), optional
+        Sampling weights, as in :func:`cpc.metrics.ece`. Leave out with sums.
     label : str, optional
         The model's name in the legend, shown as plain text.
     color : str, optional
@@ -64,13 +67,14 @@ def reliability_diagram(
     'Confidence'
     """
     if isinstance(probs, Reliability):
-        _refuse_with_sums(labels, bins)
+        _refuse_with_sums(labels, bins, sample_weight)
         sums = probs
     else:
-        sums = Reliability(20 if bins is None else bins).update(probs, _require(labels))
+        sums = Reliability(20 if bins is None else bins)
+        sums.update(probs, _require(labels), sample_weight=sample_weight)
     if not sums.n:
         raise ValueError("probs has no rows; pass at least one")
-    ax = _axes(ax, 4.4, 4.8)
+    ax = axes_for(ax, 4.4, 4.8)
     strips = (a for a in ax.child_axes if isinstance(a, Axes) and a.get_label() == "counts")
     strip = next(strips, None) or _frame(ax)
 
@@ -87,16 +91,16 @@ def draw_points(ax: Axes, parts: list[Reliability], label: str | None, color: st
     """Join the occupied bins of ``parts``, with their intervals, and return the colour."""
     bins = np.hstack([[p.bin_confidence, p.bin_accuracy, *p.bin_intervals()] for p in parts])
     confidence, accuracy, low, high = bins[:, ~np.isnan(bins[0])]
-    look = _next_look(ax, color)
+    look = next_look(ax, color)
     ax.vlines(confidence, low, high, color=look["color"], linewidth=1, alpha=0.55)
     (line,) = ax.plot(confidence, accuracy, linewidth=1.2, markersize=4, **look)
-    _name(ax, line, label, "upper left")
+    name_model(ax, line, label, "upper left")
     return str(look["color"]) if color is None else color
 
 
 def _frame(ax: Axes) -> Axes:
     """Draw the diagonal and the scales once, and return the strip that holds the counts."""
-    ax.plot([0, 1], [0, 1], color=_GUIDE, linestyle="--", linewidth=1, zorder=1.5)
+    ax.plot([0, 1], [0, 1], color=GUIDE, linestyle="--", linewidth=1, zorder=1.5)
     ax.set(xlim=(0, 1.02), ylim=(-_STRIP, 1.02), xlabel="Confidence", ylabel="Accuracy")
     ax.set_yticks(np.linspace(0, 1, 6))
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -121,6 +125,7 @@ def pairwise_histogram(
     *,
     kind: Literal["mistakes", "true_pairs", "other_pairs"] = "other_pairs",
     bins: int | None = None,
+    sample_weight: ArrayLike | None = None,
     label: str | None = None,
     color: str | None = None,
     ax: Axes | None = None,
@@ -141,20 +146,22 @@ def pairwise_histogram(
     if kind not in _PAIR_AXES:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _PAIR_AXES))}, got {kind!r}")
     if isinstance(probs, PairwiseHistograms):
-        _refuse_with_sums(labels, bins)
+        _refuse_with_sums(labels, bins, sample_weight)
         histograms = probs
     else:
-        histograms = pairwise_histograms(probs, _require(labels), bins=20 if bins is None else bins)
-    ax = _axes(ax, 5.0, 3.2)
+        histograms = pairwise_histograms(
+            probs, _require(labels), bins=20 if bins is None else bins, sample_weight=sample_weight
+        )
+    ax = axes_for(ax, 5.0, 3.2)
     counts = np.array(getattr(histograms, kind))
-    shares = counts / max(counts.sum(), 1)
-    color = _next_look(ax, color)["color"]
+    shares = counts / (counts.sum() or 1)
+    color = next_look(ax, color)["color"]
     ax.stairs(shares, histograms.bin_edges, color=color, fill=True, alpha=0.2)
     outline = ax.stairs(shares, histograms.bin_edges, color=color, linewidth=1.5)
     meaning, ylabel = _PAIR_AXES[kind]
     ax.set(xlim=(0, 1), xlabel=rf"$\beta_{{ij}}$: {meaning}", ylabel=ylabel)
     ax.yaxis.set_major_formatter(per_cent)
-    _name(ax, outline, label, "best")
+    name_model(ax, outline, label, "best")
     return ax
 
 
@@ -163,6 +170,7 @@ def accuracy_coverage(
     labels: ArrayLike,
     *,
     threshold: float | None = None,
+    sample_weight: ArrayLike | None = None,
     label: str | None = None,
     color: str | None = None,
     ax: Axes | None = None,
@@ -181,8 +189,8 @@ def accuracy_coverage(
     """
     if threshold is not None and not 0 <= threshold <= 1:
         raise ValueError(f"threshold must be a confidence from 0 to 1, got {threshold!r}")
-    curve = coverage_curve(*top_label(probs, labels))
-    return draw_coverage(_axes(ax, 5.0, 3.6), curve, label, color, threshold)
+    curve = coverage_curve(*weighted_top(probs, labels, sample_weight))
+    return draw_coverage(axes_for(ax, 5.0, 3.6), curve, label, color, threshold)
 
 
 def draw_coverage(
@@ -193,7 +201,7 @@ def draw_coverage(
     threshold: float | None = None,
 ) -> Axes:
     thresholds, kept, accuracy = curve
-    look = _next_look(ax, color)
+    look = next_look(ax, color)
     marked = [0] if len(kept) == 1 else []  # a lone point would otherwise be invisible
     if threshold is not None:
         marked = np.flatnonzero(thresholds >= threshold)[-1:].tolist()
@@ -202,7 +210,7 @@ def draw_coverage(
     ax.set(xlim=(0, 1.02), xlabel="Share of cases kept", ylabel="Accuracy on the cases kept")
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.yaxis.set_major_formatter(per_cent)
-    _name(ax, line, label, "lower left")
+    name_model(ax, line, label, "lower left")
     return ax
 
 
@@ -212,12 +220,12 @@ def _require(labels: ArrayLike | None) -> ArrayLike:
     return labels
 
 
-def _refuse_with_sums(labels: ArrayLike | None, bins: int | None) -> None:
-    if labels is not None or bins is not None:
-        raise TypeError("labels and bins cannot change counts that are already made; omit them")
+def _refuse_with_sums(*options: object) -> None:
+    if any(option is not None for option in options):
+        raise TypeError("labels, bins and weights cannot change counts that are made; omit them")
 
 
-def _axes(ax: object, width: float, height: float) -> Axes:
+def axes_for(ax: object, width: float, height: float) -> Axes:
     """The axes that were given, or those of a new figure of this size."""
     if isinstance(ax, Axes):
         return ax
@@ -238,14 +246,14 @@ def _models(ax: Axes) -> list[Artist]:
     return [artist for artist in ax.get_children() if artist in _NAMES]
 
 
-def _next_look(ax: Axes, color: str | None) -> dict[str, Any]:
+def next_look(ax: Axes, color: str | None) -> dict[str, Any]:
     """A colour and a marker for the next model, so that colour is never the only cue."""
     count, colors = len(_models(ax)), STYLE["axes.prop_cycle"].by_key()["color"]
     color = colors[count % len(colors)] if color is None else color
     return {"color": color, "marker": _MARKERS[count % len(_MARKERS)]}
 
 
-def _name(ax: Axes, artist: Artist, label: str | None, where: Any) -> None:
+def name_model(ax: Axes, artist: Artist, label: str | None, where: Any) -> None:
     """Record that ``artist`` shows a model, and list all that is named in the legend."""
     _NAMES[artist] = label
     if label is None:

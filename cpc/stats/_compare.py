@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, check_class_order, check_probs, column_names
+from cpc._arrays import Floats, check_probs
 from cpc._printing import Printable
 from cpc.stats._convex import convex_combination_test
-from cpc.stats._inputs import Method
+from cpc.stats._inputs import Method, match_models
 from cpc.stats._likelihood import kl_divergence_test, log_ratio_test
 from cpc.stats._paired import paired_test
 from cpc.stats._result import HypothesisTest, format_pvalue
@@ -81,6 +81,7 @@ def compare_models(
     *,
     test: Literal["paired", "log-ratio", "convex", "kl"] = "paired",
     groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     correction: Literal["holm"] | None = None,
     method: Method = "auto",
     n_draws: int = 9999,
@@ -93,13 +94,15 @@ def compare_models(
     models : mapping
         Each model's predictions, of shape (N, C), by name.
     labels : array_like, shape (N,)
-        Classes from 0 to C - 1. Leave them out for ``test="kl"``, which reads none.
+        As for :func:`true_model_test`. Leave them out for ``test="kl"``, which reads none.
     test : {"paired", "log-ratio", "convex", "kl"}
         The test to run.
     correction : {"holm"}, optional
         Adjust the p-values by the method of Holm (1979), so that 5% bounds the chance of any
         false rejection in the table. The paired test is symmetric, so each of its pairs counts
         once; in the others each direction counts.
+    sample_weight : array_like, shape (N,), optional
+        Sampling weights, which only the paired test can take.
     groups, method, n_draws, seed
         As for :func:`true_model_test`. The last three concern the log-ratio and convex tests.
 
@@ -126,6 +129,8 @@ def compare_models(
         raise ValueError(f"correction is {correction!r}; use 'holm' or None")
     if test in ("paired", "kl") and method not in ("auto", "asymptotic"):
         raise ValueError(f"method is {method!r}, which test={test!r} does not have; leave it out")
+    if test != "paired" and sample_weight is not None:
+        raise ValueError(f"test={test!r} has no form for sample_weight; use test='paired'")
 
     run: Callable[..., HypothesisTest]
     if test == "kl":
@@ -141,19 +146,19 @@ def compare_models(
     elif labels is None:
         raise ValueError(f"labels is missing; test={test!r} needs the observed classes")
     elif test == "paired":
-        run = partial(paired_test, labels=labels, groups=groups)
+        run = partial(paired_test, groups=groups, sample_weight=sample_weight)
     else:
         function = log_ratio_test if test == "log-ratio" else convex_combination_test
-        run = partial(
-            function, labels=labels, groups=groups, method=method, n_draws=n_draws, seed=seed
-        )
+        run = partial(function, groups=groups, method=method, n_draws=n_draws, seed=seed)
 
-    check_class_order({f"models[{name!r}]": column_names(p) for name, p in models.items()})
-    probs = {name: check_probs(values, f"models[{name!r}]") for name, values in models.items()}
+    given = {f"models[{name!r}]": values for name, values in models.items()}
+    *matrices, targets = match_models(given, labels, groups=groups, sample_weight=sample_weight)
+    probs = dict(zip(models, map(check_probs, matrices, given), strict=True))
+    observed = [] if targets is None else [targets]
     results = {}
     for reference, model in itertools.permutations(probs, 2):
         try:
-            results[reference, model] = run(probs[reference], probs[model])
+            results[reference, model] = run(probs[reference], probs[model], *observed)
         except ValueError as error:
             raise ValueError(f"with reference {reference!r} and model {model!r}: {error}") from None
 

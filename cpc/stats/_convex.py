@@ -67,7 +67,7 @@ def convex_combination_test(
     (0.625, 26.16)
     """
     check_method(method, n_draws, groups=groups)
-    reference, model = check_pair(reference, model)
+    reference, model, labels = check_pair(reference, model, labels, groups=groups)
     codes, cautions = check_clusters(groups, len(model))
     r, m = label_probs_of_pair(reference, model, labels)
     outcome = partial(

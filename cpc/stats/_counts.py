@@ -4,14 +4,16 @@ Confidence alone cannot tell, since errors cancel between classes, and between t
 binary model. Each class is counted in all rows, and in ranges of its own probability.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import betainc, stdtrit
 
 from cpc._arrays import Booleans, Floats, Integers
-from cpc._sampling import Interval, rows_per_event
+from cpc._sampling import Interval, deviations, rows_per_event, weighted_rows
+from cpc._weighted_counts import outcome_terms, typical_amounts, weighted_share
 
 # A class's rows are sorted and cut into eighths of equal variance, so that the cuts follow the
 # risks however small they are. The ranges are the whole, its halves, quarters and eighths.
@@ -26,14 +28,18 @@ class Event:
     chances: Floats
     happened: Booleans
     groups: Integers | None
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Count:
-    """How often an event happened on the rows that gave it from ``low`` to ``high``."""
+    """How often an event happened on the rows that gave it from ``low`` to ``high``.
+
+    With weights, ``observed`` and ``expected`` are the weighted rates times ``rows``.
+    """
 
     name: str | None
-    observed: int
+    observed: float
     expected: float
     pvalue: float
     rows: int
@@ -57,7 +63,9 @@ def least_likely(events: Iterable[Event], comparisons: int) -> tuple[Count, Coun
 
 def _counts(event: Event, comparisons: int) -> list[Count]:
     """The event's total, and its least likely count in a range."""
-    ordered = np.sort(event.chances).astype(np.float64)
+    rows_kept = weighted_rows(event.weights, event.groups, event.chances, event.happened)
+    weights, groups, chances, happened = rows_kept
+    ordered = np.sort(chances).astype(np.float64)
     means, variances = (np.append(0, np.cumsum(x)) for x in (ordered, ordered * (1 - ordered)))
     # Cutting at values, not at positions, keeps ties together and so ignores the row order.
     cuts = ordered[np.searchsorted(variances[1:], variances[-1] * np.arange(1, 8) / 8)]
@@ -65,18 +73,32 @@ def _counts(event: Event, comparisons: int) -> list[Count]:
     distinct = dict.fromkeys((a, b) for a, b in edges[_RANGES].tolist() if a < b)
     start, stop = np.transpose(list(distinct))
     rows, low, high = stop - start, ordered[start], ordered[stop - 1]
-    seen = np.sort(event.chances[event.happened])
-    observed = np.searchsorted(seen, high, "right") - np.searchsorted(seen, low)
-    expected = means[stop] - means[start]
-    sums = np.array([rows, observed, expected, variances[stop] - variances[start]])
+    if weights is None:
+        seen = np.sort(chances[happened])
+        observed = np.searchsorted(seen, high, "right") - np.searchsorted(seen, low)
+        expected = means[stop] - means[start]
+        sums = np.array([rows, observed, expected, variances[stop] - variances[start]])
+        test: Callable[..., Floats] = _pvalues
+        event_sizes = np.ones(len(rows))
+    else:
+        order = np.argsort(chances)
+        terms = outcome_terms(ordered, happened[order], weights[order], residuals=True)
+        rates = weights[order] * [np.ones(len(order)), happened[order], ordered]
+        totals, rates = (
+            np.stack([x[..., a:b].sum(-1) for a, b in distinct], -1) for x in (terms, rates)
+        )
+        observed, expected = rows * rates[1:] / rates[0]
+        units = typical_amounts(totals)
+        sums, event_sizes = totals[0] / units, units.sum(axis=0)
+        test = partial(_weighted_pvalues, units)
 
     allowance = comparisons * np.where(rows == len(ordered), 1, len(rows) - 1)
-    if event.groups is not None:
-        for i in np.flatnonzero(allowance * _pvalues(*sums) < 1):  # the rest can only stay at 1
-            inside = (event.chances >= low[i]) & (event.chances <= high[i])
-            residuals = event.happened[inside] - event.chances[inside]
-            sums[:, i] /= rows_per_event(residuals, event.groups[inside])
-    pvalues = allowance * _pvalues(*sums)
+    if groups is not None:
+        residuals = (happened - chances) * (1 if weights is None else weights)
+        for i in np.flatnonzero(allowance * test(*sums) < 1):  # the rest can only stay at 1
+            inside = (chances >= low[i]) & (chances <= high[i])
+            sums[:, i] /= rows_per_event(residuals[inside], groups[inside], event_sizes[i])
+    pvalues = allowance * test(*sums)
     worst = 1 + pvalues[1:].argmin() if len(rows) > 1 else 0
     columns = observed, expected, np.minimum(pvalues, 1), rows, low, high
     return [Count(event.name, *(column[i].item() for column in columns)) for i in (0, worst)]
@@ -95,11 +117,41 @@ def _pvalues(rows: Floats, observed: Floats, expected: Floats, variance: Floats)
     return np.asarray(2 * np.minimum(at_least, at_most))
 
 
-def proportion(outcomes: Booleans, groups: Integers | None) -> Interval:
-    """A share with Wilson's interval, on the number of independent rows that these are worth."""
-    share = float(outcomes.mean())
-    rows = len(outcomes) / rows_per_event(outcomes - share, groups)
+def _weighted_pvalues(units: Floats, misses: Floats, events: Floats) -> Floats:
+    """Two-sided. Under calibration, the residuals of the misses and the events cancel on average.
+
+    Counted in their ``units``, the two are like Poisson counts, and given their sum, binomial.
+    """
+    of_events, of_misses = units / units.sum(axis=0)  # the lighter outcome is the commoner
+    at_least = betainc(np.maximum(events, 1e-300), misses + 1, of_events)
+    at_most = betainc(np.maximum(misses, 1e-300), events + 1, of_misses)
+    return np.asarray(2 * np.minimum(at_least, at_most))
+
+
+def proportion(
+    outcomes: Booleans,
+    groups: Integers | None,
+    weights: Floats | None = None,
+    chances: Floats | None = None,
+) -> Interval:
+    """A share with Wilson's interval, on the number of independent rows that these are worth.
+
+    With weights, a model's ``chances`` of the outcomes show how heavy an unseen one might be.
+    """
+    weights, groups, outcomes, chances = weighted_rows(weights, groups, outcomes, chances)
+    value = share = float(np.average(outcomes, weights=weights))
+    rows = float(len(outcomes))
+    units: Floats = np.ones(2)
+    if weights is not None:
+        chances = np.full(len(outcomes), share) if chances is None else chances
+        totals = outcome_terms(chances, outcomes, weights).sum(axis=-1)
+        units = typical_amounts(totals)
+        misses, events = totals[0] / units
+        rows, share = misses + events, events / (misses + events)
+    event = units[1] + value * (units[0] - units[1])
+    rows /= rows_per_event(deviations(outcomes, weights), groups, event)
     z = float(stdtrit(np.inf if groups is None else max(groups.max(), 1), 0.975))
     centre = (share * rows + z**2 / 2) / (rows + z**2)
     margin = z * float(np.sqrt(share * (1 - share) * rows + z**2 / 4)) / (rows + z**2)
-    return Interval(share, max(0.0, centre - margin), min(1.0, centre + margin))
+    ends = weighted_share(np.clip([centre - margin, centre + margin], 0, 1), units)
+    return Interval(value, *ends.tolist())

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._arrays import Floats, Integers, check_count, check_labels, check_probs
+from cpc._arrays import Floats, Integers, check_count, check_probs
 from cpc._sampling import monte_carlo_pvalue, rare_event_tail
 from cpc.stats._inputs import (
     Method,
@@ -17,6 +17,7 @@ from cpc.stats._inputs import (
     identical,
     label_probs,
     label_probs_of_pair,
+    match_models,
 )
 from cpc.stats._moments import score_moments, z_test
 from cpc.stats._monte_carlo import simulate_total_score
@@ -47,7 +48,8 @@ def true_model_test(
     probs : array_like, shape (N, C)
         Predictions for held-out rows. An unavailable alternative has probability 0.
     labels : array_like, shape (N,)
-        Classes from 0 to C - 1. One that has probability 0 gives a p-value of 0.
+        Classes from 0 to C - 1, or by name if ``probs`` is a DataFrame that names them. One that
+        has probability 0 gives a p-value of 0.
     groups : array_like, shape (N,), optional
         An identifier shared by rows that may be dependent, such as one respondent's answers.
     method : {"auto", "asymptotic", "monte-carlo"}
@@ -80,9 +82,10 @@ def true_model_test(
     check_method(method, n_draws, groups=groups, n_train=n_train)
     if n_train is not None:
         check_count(n_train, "n_train")
-    model = check_probs(probs, "probs")
+    matrix, targets = match_models({"probs": probs}, labels, groups=groups)
+    model = check_probs(matrix, "probs")
     with np.errstate(divide="ignore"):
-        scores = np.log(label_probs(model, check_labels(labels, *model.shape)))
+        scores = np.log(label_probs(model, targets))
     clusters = check_clusters(groups, len(model))
     result, bound = _score_test(model, None, scores, clusters, method, n_draws, seed, n_train)
     return concluded(
@@ -120,7 +123,7 @@ def kl_divergence_test(reference: ArrayLike, model: ArrayLike) -> HypothesisTest
     >>> round(result.observed, 2), round(result.statistic, 2)
     (2.01, 1.01)
     """
-    reference, model = check_pair(reference, model)
+    reference, model, _ = check_pair(reference, model, None)
     if identical(reference, model):
         divergence, std, z, pvalue, reading = 0.0, 0.0, 0.0, 1.0, "the models are identical"
     else:
@@ -186,7 +189,7 @@ def log_ratio_test(
     (2.0, 0.023)
     """
     check_method(method, n_draws, groups=groups)
-    reference, model = check_pair(reference, model)
+    reference, model, labels = check_pair(reference, model, labels, groups=groups)
     clusters = check_clusters(groups, len(model))
     r, m = label_probs_of_pair(reference, model, labels)
     exact = partial(

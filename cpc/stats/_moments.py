@@ -84,10 +84,14 @@ def score_moments(model: Floats, other: Floats | None = None) -> Moments:
     return Moments(means, shifts, float(variances.sum()), float(thirds.sum()))
 
 
-def log_ratio_range(reference: Floats, model: Floats) -> Floats:
-    """The least and the most that ``ln(reference / model)`` could be in each row, shape (2, N)."""
+def log_ratio_range(reference: Floats, model: Floats, factors: Floats | None = None) -> Floats:
+    """The least and the most that ``ln(reference / model)`` could be in each row, shape (2, N).
+
+    Each class's value is first multiplied by its entry in ``factors``.
+    """
     with np.errstate(all="ignore"):
-        return np.hstack([finite_range(np.log(reference[n] / model[n])) for n in blocks(model)])
+        tables = (np.log(reference[n] / model[n]) for n in blocks(model))
+        return np.hstack([finite_range(x if factors is None else x * factors) for x in tables])
 
 
 def normal_tail(z: float) -> float:

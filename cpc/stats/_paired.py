@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cpc._sampling import rare_event_tail, reach, standard_error
+from cpc._sampling import check_design, few_groups, rare_event_tail, reach, standard_error
+from cpc._weighted_counts import class_factors
 from cpc.stats._inputs import (
-    check_clusters,
     check_pair,
     identical,
     label_probs_of_pair,
@@ -19,7 +19,12 @@ from cpc.stats._result import CHECKED_UP_TO, IDENTICAL, HypothesisTest, conclude
 
 
 def paired_test(
-    reference: ArrayLike, model: ArrayLike, labels: ArrayLike, *, groups: ArrayLike | None = None
+    reference: ArrayLike,
+    model: ArrayLike,
+    labels: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> HypothesisTest:
     r"""Test whether two models have the same expected log score. Neither need be true.
 
@@ -35,9 +40,12 @@ def paired_test(
     reference, model : array_like, shape (N, C)
         Two models' predictions for the same held-out rows.
     labels : array_like, shape (N,)
-        Classes from 0 to C - 1, none of which either model may give probability 0.
+        As for :func:`true_model_test`. Neither model may give a label probability 0.
     groups : array_like, shape (N,), optional
         An identifier shared by rows that may be dependent.
+    sample_weight : array_like, shape (N,), optional
+        Sampling weights, which may depend on the label. They are scaled to average 1, rows of
+        weight 0 are dropped, and the variance is the sandwich estimate.
 
     Returns
     -------
@@ -54,9 +62,13 @@ def paired_test(
     """
     from scipy.special import stdtr
 
-    reference, model = check_pair(reference, model)
-    codes, cautions = check_clusters(groups, len(model))
-    r, m = label_probs_of_pair(reference, model, labels)
+    pair = check_pair(reference, model, labels, groups=groups, sample_weight=sample_weight)
+    numbers = np.arange(len(pair[0]))  # of the rows as they were given, for the messages
+    weights, codes, reference, model, labels, numbers = check_design(
+        sample_weight, groups, *pair, numbers
+    )
+    cautions = few_groups(codes)
+    r, m = label_probs_of_pair(reference, model, labels, numbers)
     outcome = partial(
         HypothesisTest,
         name="Paired test",
@@ -71,25 +83,29 @@ def paired_test(
     for name, chances in (("reference", r), ("model", m)):
         if not chances.all():
             raise ValueError(
-                f"{name} gives probability 0 to the label of row {chances.argmin()}, so its log "
-                "score is infinite; smooth its predictions, or use convex_combination_test"
+                f"{name} gives probability 0 to the label of row {numbers[chances.argmin()]}, so "
+                "its log score is infinite; smooth its predictions, or use convex_combination_test"
             )
     if len(model) < 2:
         raise ValueError("labels holds one row, which shows no variance; give at least two")
 
     differences = np.log(r) - np.log(m) + log_rescaling(reference, model)
-    observed, (std, df) = float(differences.sum()), standard_error(differences, codes)
+    observed = float(differences.sum() if weights is None else weights @ differences)
+    std, df = standard_error(differences, codes, weights)
     if std <= 1e-14 * math.sqrt(len(model)) * max(1.0, np.abs(differences).max()):
         std, t, design_effect = 0.0, math.nan, math.nan
         reading = "No verdict: the difference in log score does not vary, so it has no error bar."
     else:
         t, reading = observed / std, ""
-        design_effect = math.nan if codes is None else (std / standard_error(differences)[0]) ** 2
+        plain = math.nan if codes is None else standard_error(differences, None, weights)[0]
+        design_effect = (std / plain) ** 2
     pvalue, bound = float(2 * stdtr(df, -abs(t))), 0.0
     if pvalue <= CHECKED_UP_TO:
         against = -np.sign(t)  # the side of the outcomes that would favour the loser
-        event = reach((against * log_ratio_range(reference, model)).max(axis=0))
-        bound = 2 * rare_event_tail(against * differences, codes, event, abs(observed))
+        factors = None if weights is None else class_factors(model + reference, labels, weights)
+        gaps = (against * log_ratio_range(reference, model, factors)).max(axis=0)
+        event = reach(gaps if factors is None else gaps * weights / factors[labels])
+        bound = 2 * rare_event_tail(against * differences, codes, event, abs(observed), weights)
     result = outcome(
         method="asymptotic",
         reading=reading,
@@ -101,6 +117,6 @@ def paired_test(
         design_effect=design_effect,
         cautions=tuple(cautions),
     )
-    better, gain = "reference" if t > 0 else "model", abs(differences.mean())
+    better, gain = "reference" if t > 0 else "model", abs(observed) / len(model)
     rejected = f"the {better} predicts better, by {gain:.2g} nats a row"
     return concluded(result, bound, rejected, "these rows do not show which model predicts better")

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from cpc.choice import specify
@@ -93,3 +94,11 @@ def test_bad_arguments(trips, model_of):
         data.split(test_share=0.001)
     with pytest.raises(ValueError, match="list of positions"):
         data.take(3)
+
+
+def test_new_choices_may_be_given_by_name():
+    trips = pd.DataFrame({"minutes": [20, 50]})
+    data = specify(trips, {"car": {"TIME": "minutes"}, "bus": {}})
+    assert data.with_labels(pd.Series(["bus", "car"])).labels.tolist() == [1, 0]
+    with pytest.raises(ValueError, match="'tram' in row 1"):
+        data.with_labels(["bus", "tram"])

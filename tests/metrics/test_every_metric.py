@@ -23,7 +23,9 @@ BINNED = {
     "decomposition": metrics.brier_decomposition,
     "uncertainty": partial(metrics.ece_uncertainty, n_draws=199),
 }
-ALL = BINNED | {name: getattr(metrics, name) for name in ("accuracy", "nll", "brier", "smooth_ece")}
+ALL = BINNED | {
+    name: getattr(metrics, name) for name in ("accuracy", "nll", "brier", "smooth_ece", "aurc")
+}
 every_metric = pytest.mark.parametrize("metric", ALL.values(), ids=ALL)
 
 

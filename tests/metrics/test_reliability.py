@@ -118,7 +118,8 @@ def test_version_1_is_read_and_written():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
+        ({"version": 2}, "wrong_weight"),
         ({"count": None}, "'count'"),
         ({"count": [0, 1.5, 2, 1]}, "'count'"),
         ({"correct": [0, -1, 1, 1]}, "'correct'"),

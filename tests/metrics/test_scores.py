@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, brier_score_loss, log_loss
 
-from cpc.metrics import accuracy, brier, brier_decomposition, nll
+from cpc.metrics import accuracy, aurc, brier, brier_decomposition, nll
 
 
 def test_scores_agree_with_scikit_learn(simulate):
@@ -47,3 +47,11 @@ def test_decomposition_matches_its_definition(simulate):
     found = result.reliability, result.resolution, result.uncertainty, result.within_bins
     assert found == pytest.approx((reliability, resolution, uncertainty, within))
     assert result.brier == brier(probs, labels)
+
+
+def test_the_area_under_the_risk_coverage_curve(simulate):
+    probs, labels = simulate()
+    wrong = (probs.argmax(axis=1) != labels)[np.argsort(-probs.max(axis=1))]
+    assert aurc(probs, labels) == pytest.approx(np.mean(wrong.cumsum() / np.arange(1, 501)))
+    tied = [[0.9, 0.1]] * 2 + [[0.6, 0.4]] * 2
+    assert aurc(tied, [0, 1, 1, 1]) == aurc(tied, [1, 0, 1, 1]) == (1 / 2 + 3 / 4) / 2

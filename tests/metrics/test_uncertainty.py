@@ -115,7 +115,7 @@ def test_row_order_is_irrelevant_with_groups():
 
 @pytest.mark.parametrize("groups", [np.arange(500) % 5, np.arange(500).clip(0, 50)])
 def test_few_groups_or_a_dominant_one_bring_a_warning(simulate, groups):
-    with pytest.warns(RuntimeWarning, match="groups amount to only"):
+    with pytest.warns(RuntimeWarning, match="groups"):
         ece_uncertainty(*simulate(), groups=groups)
 
 
@@ -142,12 +142,11 @@ def test_mismatched_models_are_refused(simulate):
         ece_difference(probs, np.log(probs), labels)
 
 
-def test_tables_with_shuffled_columns_are_not_compared():
+def test_tables_with_shuffled_columns_are_matched():
     probs, labels = shifted(100, 0, 0.1)
     table = pd.DataFrame(probs, columns=["cat", "dog"])
     assert ece_difference(table, table, labels).difference == 0
-    with pytest.raises(ValueError, match="same columns in different orders"):
-        ece_difference(table, table[["dog", "cat"]], labels)
+    assert ece_difference(table, table[["dog", "cat"]], labels).difference == 0
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(500) // 5])

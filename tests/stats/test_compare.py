@@ -67,7 +67,7 @@ def test_holm_counts_each_hypothesis_once(three, name, family):
         ({"labels": None}, "labels is missing"),
         ({"method": "monte-carlo"}, "does not have"),
         ({"models": {"a": [[0.5, 0.5]]}}, "at least two"),
-        ({"models": {"a": [[0.5, 0.5]], "b": [[0.5, 0.2]]}}, r"models\['b'\] row 0"),
+        ({"models": {"a": [[0.5, 0.5]], "b": [[0.5, 0.2]]}, "labels": [0]}, r"models\['b'\] row 0"),
         ({"models": {"a": [[0.5, 0.5]], "b": [[1, 0]]}, "labels": [1]}, "'a' and model 'b'"),
     ],
 )

@@ -85,7 +85,7 @@ def test_impossible_label_refutes_the_model(test, options):
 
 @pytest.mark.parametrize("test", COMPARING[1:])
 def test_label_impossible_under_both_is_an_error(test):
-    with pytest.raises(ValueError, match=r"labels\[1\] is 1.*both"):
+    with pytest.raises(ValueError, match=r"labels\[1\] is in column 1.*both"):
         test([[0.4, 0.6], [1, 0]], [[0.5, 0.5], [1, 0]], [0, 1])
 
 
@@ -139,17 +139,16 @@ def test_import_is_light():
 
 
 @pytest.mark.parametrize("test", COMPARING)
-def test_tables_with_shuffled_columns_are_refused(random_pair, test):
+def test_tables_with_shuffled_columns_are_matched(random_pair, test):
     reference, model, labels = random_pair(0)
     first, second = pd.DataFrame(reference), pd.DataFrame(model)
     expected = test(reference, model, labels).statistic
     assert test(first, second.add_prefix("p"), labels).statistic == pytest.approx(expected)
-    with pytest.raises(ValueError, match="same columns in different orders"):
-        test(first, second.iloc[:, ::-1], labels)
+    assert test(first, second.iloc[:, ::-1], labels).statistic == pytest.approx(expected)
 
 
-def test_a_shuffled_table_among_several_is_named(random_pair):
+def test_an_array_beside_a_shuffled_table_is_named(random_pair):
     reference, model, labels = random_pair(0)
     models = {"a": pd.DataFrame(reference), "b": model, "c": pd.DataFrame(model).iloc[:, ::-1]}
-    with pytest.raises(ValueError, match=r"models\['a'\] and models\['c'\]"):
+    with pytest.raises(ValueError, match=r"models\['b'\].*models\['c'\]"):
         compare_models(models, labels)
