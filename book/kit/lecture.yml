@@ -4,6 +4,7 @@
 #   equation: each displayed equation that holds one of these pieces of LaTeX;
 #   table:    the table in the prose that holds this text, or that a cell with this code shows;
 #   printed:  the printed output that holds this text.
+# A slide's `code` is its own, and the tests run it.
 # A number in the notes is one that the chapter's prose gives, and its hidden checks hold.
 
 - title: Calibrating classifiers
@@ -234,6 +235,22 @@
     - BEC is a regulariser. Choose its weight on validation rows.
   notes: Confidence is now below accuracy. Chapter 4 sets the weight in a single run.
 
+- title: Train, and then repair
+  chapter: 3
+  code: |
+    criterion = cpc.CPCLoss()
+    for x, y in training_batches:
+        optimiser.zero_grad()
+        criterion(model(x), y).backward()
+        optimiser.step()
+
+    model.eval()  # the validation rows were not trained on
+    repair = cpc.posthoc.fit_calibrator(model(val_x), val_y)
+    probs = repair.apply(model(test_x))
+  notes: >
+    The last two lines are part of the method. CPC can leave a network underconfident, as on the last
+    slide, and the repair mends an error in either direction. Chapter 13 explains it.
+
 - title: Seven methods, with and without a temperature
   chapter: 8
   figure: seven-methods-on-cifar
@@ -266,7 +283,7 @@
     - Look at the reliability diagram, and not only at the ECE.
     - Read an ECE against its noise floor, beside accuracy and the NLL.
     - Fit a temperature on held-out rows before you try anything else.
-    - CPC gives every pair a target. It helps a network that overfits, and can hurt one that does not.
+    - CPC gives every pair a target. It can leave a network underconfident, so repair it on validation rows.
     - "Try it: cpc report predictions.csv"
   notes: >
     The students' zip holds that file, and the notebooks of this lecture. Expect a question: the

@@ -91,6 +91,8 @@ def _fill(slide: Slide, plan: Mapping[str, Any], chapter: NotebookNode) -> None:
             top += _add_equation(slide, latex, top) + _GAP
     if "table" in plan:
         top += _add_table(slide, excerpts.table(chapter, plan["table"]), top) + _GAP
+    if "code" in plan:
+        _add_text(slide, plan["code"], (_LEFT, top, _COLUMN, _BOTTOM - top), 22, font="Courier New")
     if "printed" in plan:
         text = excerpts.printed(chapter, plan["printed"])
         width, height = 0.22 * max(map(len, text.splitlines())), 0.5 * len(text.splitlines())
