@@ -1,4 +1,4 @@
-"""Execute notebooks in place, and save them in the form that the tests expect."""
+"""Execute notebooks in place, and save them small and free of what changes from run to run."""
 
 import argparse
 import copy
@@ -12,7 +12,8 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
 from book.tools.citations import roles_to_links
-from book.tools.figures import FORMS
+from book.tools.figures import FORMS, figure_outputs
+from book.tools.pictures import detach_forms, shrink
 from book.tools.sources import ROOT
 from cpc._files import write_text
 
@@ -30,8 +31,10 @@ def tidy(notebook: NotebookNode) -> NotebookNode:
         for output in cell.get("outputs", []):
             # Its model died with the kernel: JupyterLab would show an error instead of the text.
             output.get("data", {}).pop(_WIDGET_VIEW, None)
-            if FORMS in output.get("data", {}):  # nbval would miss it among the data
+            if FORMS in output.get("data", {}):
                 output.metadata[FORMS] = output.data.pop(FORMS)
+    for _, output in figure_outputs(notebook):
+        shrink(output)
     return notebook
 
 
@@ -46,14 +49,16 @@ def update(path: Path, *, execute: bool = True) -> None:
             extra_arguments=["--IPKernelApp.extra_extensions=book.tools.figures"],
             resources={"metadata": {"path": str(path.parent)}},
         ).execute(env=os.environ | {"PYTHONPATH": str(ROOT)})
-    write_text(path, nbformat.writes(tidy(notebook)) + "\n")
+        notebook = tidy(notebook)
+    detach_forms(notebook, path)
+    write_text(path, nbformat.writes(notebook) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="+", type=Path)
     parser.add_argument(
-        "--keep-outputs", action="store_true", help="only tidy, after a change to the prose"
+        "--keep-outputs", action="store_true", help="only tidy, after a save from Jupyter"
     )
     arguments = parser.parse_args()
     for path in arguments.notebooks:

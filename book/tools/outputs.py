@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from sphinx.application import Sphinx
 
 from book.tools.edition import readers_edition
 from book.tools.figures import figure_outputs, stored
-from book.tools.sources import read_chapters
+from book.tools.sources import read_chapter, read_chapters
 from cpc._files import atomic_writer
 
 # A notebook's figure, or one frame of an explorer.
@@ -22,13 +21,14 @@ def add_phone_layouts(
 ) -> None:
     if context.get("page_source_suffix") != ".ipynb":
         return
-    notebook = nbformat.read(app.env.doc2path(page), 4)
-    layouts = [file for _, output in figure_outputs(notebook) for file in stored(output, "phone")]
-    if len(layouts) != len(_IMAGE.findall(context["body"])):
-        return  # saved from Jupyter, and not by `make notebooks`; the tests say so
+    layouts = []
+    for _, output in figure_outputs(read_chapter(Path(app.env.doc2path(page)))):
+        n_images = len(_IMAGE.findall(output.data.get("text/html", ""))) or 1
+        layouts += stored(output, "phone") or [None] * n_images
 
     def with_layout(image: re.Match[str]) -> str:
-        content = layouts.pop(0)
+        if (content := layouts.pop(0)) is None:  # redrawn outside `make notebooks`
+            return image[0]
         suffix = "webp" if "image/webp" in image[0] else "svg"
         name = f"_images/{hashlib.sha256(content).hexdigest()[:16]}.{suffix}"
         with atomic_writer(Path(app.outdir, name)) as file:

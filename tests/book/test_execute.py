@@ -1,13 +1,21 @@
+import base64
+import io
 import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
+from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat.v4 import new_code_cell, new_notebook, new_output
+from PIL import Image
 
 from book.tools.execute import tidy, update
+from book.tools.figures import picture, stored
+from book.tools.pictures import attach_forms, shrink
+from book.tools.sources import read_chapter
 
 SANITISER = Path(__file__).parents[1] / "nbval.cfg"
 
@@ -30,6 +38,42 @@ def test_a_failing_cell_leaves_the_file_alone(tmp_path):
     with pytest.raises(CellExecutionError):
         update(path)
     assert path.read_bytes() == before
+
+
+def pixels(encoded):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB"), int)
+
+
+def test_a_save_from_jupyter_keeps_the_forms_of_a_figure_and_never_those_of_another(tmp_path):
+    path = tmp_path / "01-figure.ipynb"
+    draw = "import matplotlib.pyplot as plt\nplt.plot([0, 1, 4])\nplt.show()"
+    nbformat.write(new_notebook(cells=[new_code_cell(draw, metadata={"figure": "a-b"})]), path)
+    update(path)
+    saved = nbformat.read(path, 4)
+    assert saved.cells[0].outputs[0].metadata == {}
+    forms = read_chapter(path).cells[0].outputs[0]
+    assert b"<path" in stored(forms, "svg")[0]
+
+    saved.cells.append(new_code_cell(draw.replace("4", "9"), metadata={"figure": "c-d"}))
+    NotebookClient(saved).execute()
+    small, large = forms.data["image/png"], saved.cells[0].outputs[0].data["image/png"]
+    assert len(small) < len(large) / 2
+    assert abs(pixels(small) - pixels(large)).max() <= 24
+    assert attach_forms(saved, path) == ["c-d"]
+    same, other = (cell.outputs[0] for cell in saved.cells)
+    assert all(stored(same, form) == stored(forms, form) != [] for form in ("svg", "pdf", "phone"))
+    assert stored(other, "phone") == []
+    assert other.data["image/png"].encode() in stored(other, "svg")[0]
+    assert picture(other).startswith(b"\x89PNG")
+
+
+def test_a_picture_of_many_colours_keeps_them():
+    file = io.BytesIO()
+    noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    Image.fromarray(noise).save(file, "png")
+    output = new_output("display_data", {"image/png": base64.b64encode(file.getvalue()).decode()})
+    shrink(output)
+    assert (pixels(output.data["image/png"]) == noise).all()
 
 
 def test_nbval_notices_a_changed_number_but_not_changed_pixels(tmp_path):
