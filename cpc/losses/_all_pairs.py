@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import hardtanh, logsigmoid
 
+from cpc.losses._fast import ABSENT
+
 _STRAIGHT = 20.0  # beyond this, log cosh is a straight line even in float64
 
 
@@ -40,30 +42,32 @@ def row_terms(
     # Rows that add nothing, or inf, have no gradient. Zeros keep theirs from being NaN.
     impossible = (mass * logits.isneginf()).any(1)
     logits = logits.masked_fill((impossible | (whole == 0))[:, None], 0)
-    absent = logits.isneginf()
-    x, present = logits.masked_fill(absent, 0), (~absent).to(logits.dtype)
-    others = present.sum(1) - 1
+    present = logits.detach() - logits.detach().amax(1, keepdim=True) >= -ABSENT
+    unused = ~present & (mass == 0)
+    x, present = logits.masked_fill(unused, 0), present.to(logits.dtype)
+    others = present.sum(1, keepdim=True) - present  # the rivals of each class, were it the label
 
-    ce = -(mass * logits.log_softmax(1).masked_fill(absent, 0)).sum(1)
+    ce = -(mass * logits.log_softmax(1).masked_fill(unused, 0)).sum(1)
 
     # Equation 15. Weights are divided before they are summed, so that no sum overflows.
-    per_other = present / others.clamp(min=1)[:, None]
+    per_other = mass / others.clamp(min=1)
     if soft:
-        rivals = mass[:, :, None] * per_other[:, None] * (classes[:, None] != classes)
+        rivals = per_other[:, :, None] * present[:, None] * (classes[:, None] != classes)
         bdc = -(rivals * logsigmoid(x[:, :, None] - x[:, None])).sum((1, 2))
     else:
+        rivals = (per_other.sum(1, keepdim=True) - per_other) * present
         label = target.clamp(0, len(classes) - 1)[:, None]
-        bdc = -((whole[:, None] - mass) * per_other * logsigmoid(x.gather(1, label) - x)).sum(1)
+        bdc = -(rivals * logsigmoid(x.gather(1, label) - x)).sum(1)
 
     # Equation 16. A pair's two orders average ln 2 + log cosh(gap / 2), whose gradient keeps its
-    # digits when the gap is tiny. The pair's weight is the mass outside it.
-    outside = (whole[:, None] - mass)[:, :, None] - mass[:, None]
-    per_pair = per_other / (others - 1).clamp(min=1)[:, None]
+    # digits when the gap is tiny. The pair's weight comes from the mass outside it.
+    per_pair = per_other / (others - 1).clamp(min=1) * (others > 1)
+    outside = (per_pair.sum(1, keepdim=True) - per_pair)[:, :, None] - per_pair[:, None]
     half_gaps = (x / 2)[:, :, None] + (x / -2)[:, None]
     curved = hardtanh(half_gaps, -_STRAIGHT, _STRAIGHT)
     log_cosh = curved.cosh().log() + (half_gaps - curved).abs()
-    bec = (outside * per_pair[:, :, None] * present[:, None] * log_cosh).sum((1, 2))
-    bec = (bec + math.log(2) * whole) * (others > 1)
+    bec = (outside * present[:, :, None] * present[:, None] * log_cosh).sum((1, 2))
+    bec = bec + math.log(2) * (mass * (others > 1)).sum(1)
 
     flaw = torch.zeros_like(whole).masked_fill(impossible, math.inf)
     flaw = flaw.masked_fill(counted & ~valid, math.nan)

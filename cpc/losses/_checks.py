@@ -2,8 +2,6 @@
 
 import math
 import numbers
-import warnings
-from functools import cache
 
 import torch
 from torch import Tensor
@@ -71,6 +69,16 @@ def check_batch(logits: Tensor, target: Tensor, weight: Tensor | None, ignore_in
             )
 
 
+def as_rows(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """A checked batch as logits ``(N, C)``, with labels ``(N,)`` or probabilities ``(N, C)``."""
+    soft = target.is_floating_point()
+    if logits.ndim != 2:
+        axis = min(logits.ndim - 1, 1)
+        logits = logits.movedim(axis, -1).reshape(-1, logits.shape[axis])
+        target = target.movedim(axis, -1).reshape_as(logits) if soft else target.reshape(-1)
+    return logits, target if soft else target.long()
+
+
 def has_values(tensor: Tensor) -> bool:
     """Whether this is a plain tensor in eager code, and not a tracer's or transform's stand-in."""
     if torch.compiler.is_compiling() or tensor.is_meta or type(tensor) is not Tensor:
@@ -87,7 +95,6 @@ def check_first_batch(
     if logits.is_cuda and torch.cuda.is_current_stream_capturing():
         return
     check_values(target, weight, C, ignore_index)
-    check_masks(logits.detach() if target.is_floating_point() else logits[target != ignore_index])
     _checked_class_counts.add(C)
 
 
@@ -116,24 +123,6 @@ def check_values(target: Tensor, weight: Tensor | None, n_classes: int, ignore_i
             f"target is {target[found].item():g} in row {found[0]}, class {found[1]}; "
             "probabilities must be finite and 0 or more."
         )
-
-
-def check_masks(logits: Tensor) -> None:
-    """Warn if a row ``(N, C)`` of modest logits also holds one like -1e4, -1e9 or finfo.min."""
-    low, high = logits.nan_to_num(neginf=0).amin(1), logits.amax(1)
-    if ((low < -9000) & (high.abs() < low / -20)).any():
-        _warn_of_masks()
-
-
-@cache  # once a process: Python's own filter forgets whenever a library changes the filters
-def _warn_of_masks() -> None:
-    warnings.warn(
-        "logits seems to be masked with a large negative number, such as -1e9. CPC counts such "
-        "classes, and their distance from the others swamps the loss; mask with -inf, as in "
-        "logits.masked_fill(mask, -torch.inf).",
-        RuntimeWarning,
-        stacklevel=1,
-    )
 
 
 def _first_outside(values: Tensor, limit: float) -> tuple[int, ...]:

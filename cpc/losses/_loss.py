@@ -1,13 +1,13 @@
 """The CPC loss as functions and as a module, with the conventions of PyTorch's cross-entropy."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
 from cpc._printing import Printable
 from cpc.losses import _all_pairs, _fast
-from cpc.losses._checks import check_batch, check_first_batch, check_options, check_weight
+from cpc.losses._checks import as_rows, check_batch, check_first_batch, check_options, check_weight
 
 _AFFORDABLE_PAIRS = 2**23  # in a batch; 256 rows of 100 classes have about a third of this
 
@@ -56,8 +56,8 @@ def cpc_loss(
     Parameters
     ----------
     logits : torch.Tensor
-        Shape ``(C,)``, ``(N, C)`` or ``(N, C, d1, ...)``. A logit of ``-inf`` removes its class
-        from that row; a finite mask such as ``-1e9`` is an ordinary logit, and brings a warning.
+        Shape ``(C,)``, ``(N, C)`` or ``(N, C, d1, ...)``. A class more than 500 below the top of
+        its row is absent from it, unless it is the label, so ``-inf`` and ``-1e9`` both mask.
     target : torch.Tensor
         Integer class indices, shaped like ``logits`` without its class axis. Or float
         probabilities shaped like ``logits``, which give the expected loss over labels.
@@ -78,6 +78,7 @@ def cpc_loss(
 
     Examples
     --------
+    >>> import torch
     >>> logits = torch.tensor([[2.0, 1.0, 0.0, -1.0]])
     >>> cpc_loss(logits, torch.tensor([0]))
     tensor(1.5209)
@@ -85,7 +86,7 @@ def cpc_loss(
     tensor(3.5620)
     """
     lambdas = (lambda_ce, lambda_bdc, lambda_bec)
-    return _terms(logits, target, lambdas, weight, ignore_index, reduction).loss
+    return next(_reduced(logits, target, lambdas, weight, ignore_index, reduction))
 
 
 def cpc_terms(
@@ -105,11 +106,12 @@ def cpc_terms(
 
     Examples
     --------
+    >>> import torch
     >>> print(cpc_terms(torch.tensor([[2.0, 1.0, 0.0, -1.0]]), torch.tensor([0])))
     loss 1.5209, CE 0.4402, BDC 0.1629, BEC 0.9178
     """
     lambdas = (lambda_ce, lambda_bdc, lambda_bec)
-    return _terms(logits, target, lambdas, weight, ignore_index, reduction)
+    return CPCTerms(*_reduced(logits, target, lambdas, weight, ignore_index, reduction))
 
 
 def bdc_loss(
@@ -128,10 +130,11 @@ def bdc_loss(
 
     Examples
     --------
+    >>> import torch
     >>> bdc_loss(torch.tensor([[2.0, 1.0, 0.0, -1.0]]), torch.tensor([0]))
     tensor(0.1629)
     """
-    return _terms(logits, target, (0, 1, 0), weight, ignore_index, reduction).loss
+    return next(_reduced(logits, target, (0, 1, 0), weight, ignore_index, reduction))
 
 
 def bec_loss(
@@ -153,10 +156,11 @@ def bec_loss(
 
     Examples
     --------
+    >>> import torch
     >>> bec_loss(torch.tensor([[2.0, 1.0, 0.0, -1.0]]), torch.tensor([0]))
     tensor(0.9178)
     """
-    return _terms(logits, target, (0, 0, 1), weight, ignore_index, reduction).loss
+    return next(_reduced(logits, target, (0, 0, 1), weight, ignore_index, reduction))
 
 
 class CPCLoss(nn.Module):
@@ -167,6 +171,7 @@ class CPCLoss(nn.Module):
 
     Examples
     --------
+    >>> import torch
     >>> criterion = CPCLoss(lambda_bec=0.5)
     >>> criterion(torch.tensor([[2.0, 1.0, 0.0, -1.0]]), torch.tensor([0]))
     tensor(1.0620)
@@ -197,12 +202,15 @@ class CPCLoss(nn.Module):
 
     def forward(self, logits: Tensor, target: Tensor) -> Tensor:
         """The loss of one batch."""
-        return self.terms(logits, target).loss
+        return next(self._reduced(logits, target))
 
     def terms(self, logits: Tensor, target: Tensor) -> CPCTerms:
         """The loss of one batch together with its three terms, as `cpc_terms` gives them."""
+        return CPCTerms(*self._reduced(logits, target))
+
+    def _reduced(self, logits: Tensor, target: Tensor) -> Iterator[Tensor]:
         lambdas = (self.lambda_ce, self.lambda_bdc, self.lambda_bec)
-        return _terms(logits, target, lambdas, self.weight, self.ignore_index, self.reduction)
+        return _reduced(logits, target, lambdas, self.weight, self.ignore_index, self.reduction)
 
     def extra_repr(self) -> str:
         return (
@@ -211,48 +219,40 @@ class CPCLoss(nn.Module):
         )
 
 
-def _terms(
+def _reduced(
     logits: Tensor,
     target: Tensor,
     lambdas: tuple[float, float, float],
     weight: Tensor | None,
     ignore_index: int,
     reduction: str,
-) -> CPCTerms:
-    """Check a batch, lay it out as rows, pass those to one of the two routes, and reduce."""
+) -> Iterator[Tensor]:
+    """The loss of a batch, and then its three terms, which are reduced only if asked for."""
     check_options(lambdas, weight, ignore_index, reduction)
     check_batch(logits, target, weight, ignore_index)
 
     class_axis = min(logits.ndim - 1, 1)
     shape = logits.shape[:class_axis] + logits.shape[class_axis + 1 :]
-    if logits.ndim != 2:
-        logits = _as_rows(logits, class_axis)
-    soft = target.is_floating_point()
-    target = _as_rows(target, class_axis) if soft else target.reshape(-1).long()
+    logits, target = as_rows(logits, target)
 
-    row_terms = _fast.row_terms
-    if _takes_all_pairs(logits):
+    route = _all_pairs if _takes_all_pairs(logits) else _fast
+    if route is _all_pairs or logits.is_cuda:  # these give NaN for a bad value, and never wait
         check_first_batch(logits, target, weight, ignore_index)
-        row_terms = _all_pairs.row_terms
-    loss, terms, row_weight = row_terms(logits, target, lambdas, weight, ignore_index)
+    loss, terms, row_weight = route.row_terms(logits, target, lambdas, weight, ignore_index)
 
-    if reduction == "none":
-        loss, terms = loss.reshape(shape), terms.reshape(*shape, 3)
-    elif reduction == "sum":
-        loss, terms = loss.sum(), terms.sum(0)
-    elif len(loss):
-        total = row_weight.sum()  # dividing first keeps the sum from overflowing
-        loss, terms = (loss / total).sum(), (terms / total).sum(0)
-    else:
-        loss, terms = loss.mean(), terms.mean(0)  # NaN, as in PyTorch
-    return CPCTerms(loss, *terms.unbind(-1))
+    def reduce(rows: Tensor) -> Tensor:
+        if reduction == "none":
+            return rows.reshape(shape + rows.shape[1:])
+        if reduction == "sum":
+            return rows.sum(0)
+        # Dividing first keeps the sum from overflowing. The mean of no rows is NaN, as in PyTorch.
+        return (rows / row_weight.sum()).sum(0) if rows.shape[0] else rows.mean(0)
+
+    yield reduce(loss)
+    yield from reduce(terms).unbind(-1)
 
 
 def _takes_all_pairs(logits: Tensor) -> bool:
-    """Off the CPU, a small batch is quicker with every pair than with a wait for the device."""
+    """Off the CPU, a small batch takes every pair, until a card shows the kernel to be quicker."""
     N, C = logits.shape
     return not logits.is_cpu and N * C * C <= _AFFORDABLE_PAIRS
-
-
-def _as_rows(tensor: Tensor, class_axis: int) -> Tensor:
-    return torch.movedim(tensor, class_axis, -1).reshape(-1, tensor.shape[class_axis])

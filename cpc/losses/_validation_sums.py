@@ -1,6 +1,7 @@
 """Confidence and accuracy on validation rows, pooled over the ranks of a distributed run."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import partial
 from itertools import starmap
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from cpc._arrays import as_floats, warn_of_probs
+from cpc.losses._checks import as_rows, check_batch, check_values
 
 Rows: TypeAlias = Tensor | ArrayLike
 
@@ -65,43 +67,32 @@ def _batch_sums(val_logits: Rows, val_target: Rows, ignore: int) -> Sums:
     logits, target = _tensor(val_logits, "val_logits"), _tensor(val_target, "val_target")
     if logits.numel() == 0 and target.numel() == 0:
         return Sums(0, 0.0, 0.0, 0)
-    if not logits.is_floating_point():
-        raise TypeError(f"val_logits has dtype {logits.dtype}; pass the network's raw float output")
     if logits.ndim < 2 or logits.shape[1] < 2:
         raise ValueError(
             f"val_logits has shape {tuple(logits.shape)}; pass (rows, classes), "
             "with two classes or more"
         )
-    classes = logits.shape[1]
-    soft = target.is_floating_point()
-    shape = tuple(logits.shape) if soft else (logits.shape[0], *logits.shape[2:])
-    if target.shape != shape:
-        raise ValueError(
-            f"val_target has shape {tuple(target.shape)} and dtype {target.dtype}, but val_logits "
-            f"has shape {tuple(logits.shape)}; pass one integer label for each row, or "
-            "probabilities in the shape of val_logits"
-        )
-    logits = logits.movedim(1, -1).reshape(-1, classes)
-    confidence, predicted = _top_class(logits)
+    soft, classes = target.is_floating_point(), logits.shape[1]
+    target = target.to(logits.device) if soft else target.to(logits.device, torch.long)
+    try:
+        check_batch(logits, target, None, -100)
+        logits, target = as_rows(logits, target)
+        check_values(target, None, classes, ignore)
+    except (TypeError, ValueError) as error:  # the loss's own checks, under our arguments' names
+        raise type(error)(re.sub(r"\b(logits|target)\b", r"val_\1", str(error))) from None
+    (confidence, predicted), target = _top_class(logits), target.cpu()
 
     if soft:
-        target = target.movedim(1, -1).reshape(-1, classes).cpu()
         # The tolerance admits probabilities that were rounded to bfloat16.
-        valid = (target >= 0).all(1) & ((target.sum(1, dtype=torch.float64) - 1).abs() < 0.01)
-        if (row := _first(~valid)) is not None:
+        kept = (target.sum(1, dtype=torch.float64) - 1).abs() < 0.01
+        if (row := _first(~kept)) is not None:
             raise ValueError(
                 f"val_target row {row} is not a distribution; "
-                "pass non-negative probabilities that sum to 1, or integer labels"
+                "pass probabilities that sum to 1, or integer labels"
             )
-        kept, correct = valid, target.gather(1, predicted[:, None])[:, 0]
+        correct = target.gather(1, predicted[:, None])[:, 0]
     else:
-        target = target.reshape(-1).cpu().long()
         kept, correct = target != ignore, target == predicted
-        if (row := _first(kept & ((target < 0) | (target >= classes)))) is not None:
-            raise ValueError(
-                f"val_target row {row} is {int(target[row])}; "
-                f"use labels from 0 to {classes - 1}, or ignore_index ({ignore})"
-            )
     if (row := _first(kept & confidence.isnan())) is not None:
         raise ValueError(
             f"val_logits row {row} holds NaN, +inf or no finite value; "

@@ -16,7 +16,7 @@ def train(rows, wrap):
     torch.manual_seed(0)
     model, criterion = torch.nn.Linear(8, 60), CPCLoss(lambda_bec=2)
     x, y = 5 * torch.randn(16, 8), torch.randint(60, (16,))
-    x[0] *= 100  # only the first process meets a row too wide for the mesh
+    x[0] *= 100  # only the first process meets a row with absent classes
     wrapped, optimiser = wrap(model), torch.optim.SGD(model.parameters(), lr=0.01)
     for _ in range(3):
         optimiser.zero_grad()

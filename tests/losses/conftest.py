@@ -1,11 +1,29 @@
+import os
+from types import SimpleNamespace
+
 import pytest
+import torch
 
 from cpc.losses import _loss
+from cpc.losses._fast import _devices
+
+# Triton reads this as it is imported, so test_triton.py starts a process for its interpreter.
+INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+ROUTES = ["numba", "all pairs", pytest.param("card", marks=pytest.mark.cuda)]
 
 
-@pytest.fixture(params=["linear time", "all pairs"])
+@pytest.fixture(params=["interpreted"] if INTERPRETED else ROUTES)
 def route(request, monkeypatch):
-    """Runs a test twice: as a CPU computes the loss, and as a GPU does for a small batch."""
+    """Runs a test of CPU tensors through each way of computing the loss."""
     if request.param == "all pairs":
         monkeypatch.setattr(_loss, "_takes_all_pairs", lambda logits: True)
+    elif request.param in ("card", "interpreted"):
+        from cpc.losses._fast import _cuda
+
+        def on_the_card(*arguments):
+            moved = (a.cuda() if isinstance(a, torch.Tensor) else a for a in arguments)
+            return tuple(result.cpu() for result in _cuda.evaluate(*moved))
+
+        kernel = _cuda if INTERPRETED else SimpleNamespace(evaluate=on_the_card)
+        monkeypatch.setattr(_devices, "_kernel", lambda device: kernel)
     return request.param

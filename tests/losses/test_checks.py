@@ -1,11 +1,10 @@
 import math
-import warnings
 
 import numpy as np
 import pytest
 import torch
 
-from cpc.losses import CPCLoss, _checks, cpc_loss
+from cpc.losses import CPCLoss, cpc_loss
 
 LOGITS, LABELS = torch.zeros(2, 3), torch.tensor([0, 1])
 
@@ -54,33 +53,6 @@ def test_bad_input_is_named(changes, error, message):
 def test_the_module_refuses_bad_options_at_once(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         CPCLoss(**options)
-
-
-@pytest.fixture
-def mask_warnings(recwarn, monkeypatch):
-    """Counts the warnings that name -inf, as if the process were new."""
-    _checks._warn_of_masks.cache_clear()
-    monkeypatch.setattr(_checks, "_checked_class_counts", set())
-    warnings.simplefilter("always")
-    return lambda: sum("-inf" in str(warning.message) for warning in recwarn)
-
-
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
-@pytest.mark.parametrize("mask", [-1e4, -1e9, -math.inf])
-@pytest.mark.parametrize("soft", [False, True])
-def test_a_finite_mask_brings_one_warning(route, dtype, mask, soft, mask_warnings):
-    logits = torch.tensor([[1, 2, 0, 3], [5, -1, -math.inf, 0]], dtype=dtype)
-    target = torch.eye(4)[:2] if soft else LABELS
-    logits[1, 3] = max(mask, torch.finfo(dtype).min)
-    for _ in range(3):
-        cpc_loss(logits, target)
-    assert mask_warnings() == 1
-
-
-def test_wide_shifted_and_ignored_rows_are_not_taken_for_masks(route, mask_warnings):
-    rows = [[0, 300, -900], [1e5, 0, -1e5], [-1e9, -1e9, -1e9], [0, 1, -math.inf], [0, 1, -1e9]]
-    cpc_loss(torch.tensor(rows), torch.tensor([0, 0, 0, 0, -100]))
-    assert mask_warnings() == 0
 
 
 def test_numpy_scalars_are_numbers():

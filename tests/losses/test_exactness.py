@@ -6,10 +6,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.nn.functional import logsigmoid
 
 from cpc.losses import bdc_loss, bec_loss, cpc_loss, cpc_terms, reference_terms
-
-pytestmark = pytest.mark.filterwarnings("ignore:logits seems to be masked")
 
 TOLERANCES = {torch.float32: (1e-5, 1e-4), torch.float64: (1e-12, 1e-7)}
 ONE_TERM = [lambda *a, **k: cpc_loss(*a, lambda_bdc=0, lambda_bec=0, **k), bdc_loss, bec_loss]
@@ -28,8 +27,10 @@ def hard_rows(C, distinct=150):
 
     rows = {f"sd {sd:g}": sd * normal() for sd in (0, 1e-20, 1e-6, 0.02, 3, 30, 1e3, 1e30)}
     rows |= {f"offset {c:g}": 3 * normal() + c for c in (1e4, -1e7, 3e38)}
-    rows |= {f"two values {gap:g} apart": gap * (normal() > 0) + 0.3 for gap in (0.004, 0.25, 8)}
-    rows |= {f"outlier at {c:g}": put(1e-3 * normal() + 1.3, 1, c) for c in (9, -200, -1e9)}
+    rows |= {
+        f"two values {gap:g} apart": gap * (normal() > 0) + 0.3 for gap in (0.004, 0.25, 8, 55)
+    }
+    rows |= {f"outlier at {c:g}": put(1e-3 * normal() + 1.3, 1, c) for c in (9, -55, -200, -1e9)}
     rows |= {f"label at {c:g}": put(1e-3 * normal() + 1.3, 0, c) for c in (30, -390, 1e3, -1e9)}
     rows |= {f"mask of {c:g}": put(3 * normal(), slice(1, None, 3), c) for c in (-1e9, -3.4e38)}
     rows["nearly flat, with an offset"] = 1e-4 * normal() + 5.03
@@ -37,27 +38,39 @@ def hard_rows(C, distinct=150):
     rows["two values a float apart"] = 1e7 + (normal() > 0)
     rows["ties"] = (2 * normal()).round()
     rows["heavy tails"] = normal() / normal()
-    rows["widest mesh"] = put(put(normal(), 1, 125), 2, -125)
-    rows["just too wide"] = put(put(normal(), 1, 125.01), 2, -125)
+    rows["widest"] = put(put(normal(), 1, 250), 2, -250)
+    rows["a label just out of reach"] = put(put(normal(), 1, 499), 2, -2)
+    rows["two clusters"] = normal() + 490 * (normal() > 0)
+    for gap in (12, 55, 450):
+        rows[f"both labels {gap} above"] = put(put(normal(), 0, gap + 1), 2, gap)
     return rows
 
 
 def by_tied_groups(row, y):
     """The terms ``(3,)`` and gradients ``(3, C)``, taking each distinct pair of values once."""
-    row, C = row.double(), len(row)
-    values, group, count = row.unique(return_inverse=True, return_counts=True)
-    count = count.double()
-    count[group[y]] -= 1
-    gaps = values - values[:, None]
-    softplus = -torch.nn.functional.logsigmoid(-gaps)
-    pairs = (C - 1) * (C - 2)
-    bec = (count @ softplus @ count - (C - 1) * math.log(2)) / pairs
-    terms = [-row.log_softmax(0)[y], softplus[group[y]] @ count / (C - 1), bec]
-    force = (count @ (gaps / 2).tanh())[group]
-    gradients = torch.stack([row.softmax(0), (row - row[y]).sigmoid() / (C - 1), force / pairs])
-    gradients[:, y] = 0
+    row = row.double()
+    others = (row.max() - row <= 500) & (torch.arange(len(row)) != y)
+    m = int(others.sum())
+    values, group, count = row[others].unique(return_inverse=True, return_counts=True)
+    count, gaps = count.double(), values - values[:, None]
+    per_other, per_pair = 1 / max(m, 1), 1 / (m * (m - 1)) if m > 1 else 0
+    bdc = -logsigmoid(row[y] - values) @ count * per_other
+    bec = (-count @ logsigmoid(gaps) @ count - m * math.log(2)) * per_pair
+    gradients = (
+        torch.stack([row.softmax(0), (row - row[y]).sigmoid() * per_other, 0 * row]) * others
+    )
+    gradients[2, others] = (count @ (gaps / 2).tanh())[group] * per_pair
     gradients[:2, y] = -gradients[:2].sum(1)
-    return torch.stack(terms), gradients
+    return torch.stack([-row.log_softmax(0)[y], bdc, bec]), gradients
+
+
+def expected(logits, mass):
+    """The terms ``(3, N)`` and gradients ``(3, N, C)``, summed over the labels with mass."""
+    rows = []
+    for row, masses in zip(logits.detach(), mass.double(), strict=True):
+        parts = [(masses[y], by_tied_groups(row, y)) for y in masses.nonzero()[:, 0]]
+        rows.append([sum(weight * part[k] for weight, part in parts) for k in (0, 1)])
+    return [torch.stack(part, dim=1) for part in zip(*rows, strict=True)]
 
 
 def assert_exact(function, logits, target, values, gradients, names, floor=1e-33):
@@ -80,43 +93,37 @@ def test_the_grouped_sums_are_the_plain_equations():
 
 
 @pytest.mark.parametrize(
-    ("route", "C", "dtype"),
-    [("linear time", C, torch.float32) for C in (3, 16, 17, 200, 201, 3000, 12_001)]
-    + [("linear time", C, torch.float64) for C in (5, 150)]
-    + [("all pairs", C, torch.float32) for C in (3, 12, 150)]
-    + [("all pairs", 40, torch.float64)],
-    indirect=["route"],
+    ("C", "dtype"),
+    [(C, torch.float32) for C in (3, 17, 150, 601, 5000)] + [(C, torch.float64) for C in (5, 601)],
 )
 @pytest.mark.parametrize("masses", [{0: 1}, {0: 0.75, 2: 0.25}], ids=["label", "mixup"])
 def test_each_term_on_hard_rows(route, C, dtype, masses):
+    if C > 150 and route in ("all pairs", "interpreted"):
+        pytest.skip("too slow on this route")
     rows = hard_rows(C)
-    if C > 3000 and len(masses) > 1:
-        rows = {name: rows[name] for name in ("sd 3", "sd 1e-06", "outlier at 9", "mask of -1e+09")}
     logits = torch.stack(list(rows.values())).to(dtype)
-    values, gradients = 0, 0
-    for y, mass in masses.items():
-        row_values, row_gradients = zip(*(by_tied_groups(row, y) for row in logits), strict=True)
-        values += mass * torch.stack(row_values, dim=1)
-        gradients += mass * torch.stack(row_gradients, dim=1)
-    target = torch.zeros(len(logits), dtype=torch.long)
-    if len(masses) > 1:
-        target = torch.zeros_like(logits)
-        target[:, list(masses)] = torch.tensor(list(masses.values()), dtype=dtype)
+    target = torch.zeros_like(logits)
+    target[:, list(masses)] = torch.tensor(list(masses.values()), dtype=dtype)
+    values, gradients = expected(logits, target)
+    target = target if len(masses) > 1 else target.argmax(1)
     for k, function in enumerate(ONE_TERM):
         # Over all pairs, CE is PyTorch's own, whose gradient p - 1 rounds to 0 at a sure label.
         floor = 0.01 if (route, k) == ("all pairs", 0) else 1e-33
         assert_exact(function, logits, target, values[k], gradients[k], list(rows), floor)
+    assert_exact(cpc_loss, logits, target, values.sum(0), gradients.sum(0), list(rows), floor=1e-3)
 
 
-@pytest.mark.parametrize("C", [20, 100, 300])
+@pytest.mark.parametrize("C", [4, 20, 300])
 def test_each_hard_row_alone(C):
-    """Alone, a row gets the smallest mesh that holds it."""
+    """Alone, a row does not share the recurrence of a wider one."""
     for name, row in hard_rows(C).items():
         values, gradients = by_tied_groups(row, 0)
         assert_exact(bec_loss, row[None], torch.tensor([0]), values[2:], gradients[2:], [name])
 
 
-@pytest.mark.parametrize("name", ["sd 3", "sd 1000", "outlier at -200", "two values 0.25 apart"])
+@pytest.mark.parametrize(
+    "name", ["sd 3", "sd 1000", "outlier at -55", "outlier at -200", "two values 0.25 apart"]
+)
 def test_a_language_model_vocabulary(name):
     row = hard_rows(128_256)[name]
     values, gradients = by_tied_groups(row, 0)
@@ -125,31 +132,16 @@ def test_a_language_model_vocabulary(name):
     assert_exact(cpc_loss, row[None], target, values.sum()[None], gradients.sum(0)[None], [name])
 
 
-@pytest.mark.parametrize("C", [60, 250])
-def test_spreads_at_the_edge_of_a_block_stay_on_the_mesh(C):
-    for spread in torch.linspace(6.8, 8.3, 45):
-        row = spread * torch.linspace(0, 1, C) ** 3 - 0.13
-        values, gradients = by_tied_groups(row, 30)
-        assert_exact(bec_loss, row[None], torch.tensor([30]), values[2:], gradients[2:], [spread])
-
-
-def test_a_batch_of_many_chunks_and_both_routes():
-    generator = torch.Generator().manual_seed(0)
-    logits = 3 * torch.randn(240, 5000, generator=generator)
-    logits[::12] *= 100
-    target = torch.randint(5000, (240,), generator=generator)
-    target[5::12] = -100
-    logits.requires_grad_()
-    together = cpc_loss(logits, target, reduction="none")
-    apart = torch.cat(
-        [
-            cpc_loss(*few, reduction="none")
-            for few in zip(logits.split(7), target.split(7), strict=True)
-        ]
-    )
-    torch.testing.assert_close(together, apart)
-    gradients = [torch.autograd.grad(loss.sum(), logits)[0] for loss in (together, apart)]
-    torch.testing.assert_close(*gradients, atol=1e-8, rtol=1e-4)
+@pytest.mark.parametrize("C", [4, 600])
+def test_ties_lose_no_accuracy_as_the_series_grows(C):
+    """Tied logits share their rounding errors, so that no average hides them."""
+    for spread in torch.linspace(1, 120, 60).tolist():
+        for far in (1, C // 2):
+            row = 0.37 + 1.3 * (torch.arange(C) % 2) - spread * (torch.arange(C) >= C - far)
+            values, gradients = by_tied_groups(row, 0)
+            assert_exact(
+                bec_loss, row[None], torch.tensor([0]), values[2:], gradients[2:], [spread]
+            )
 
 
 @settings(max_examples=80, derandomize=True, deadline=None)
@@ -175,17 +167,26 @@ def test_probabilities_give_the_expected_loss_over_labels(route, C, sd):
     logits = (sd * torch.randn(3, C, generator=generator)).requires_grad_()
     target = (2 * torch.randn(3, C, generator=generator)).softmax(1)
     weight = torch.rand(C, generator=generator)
-    every_label = reference_terms(
-        logits.double().repeat_interleave(C, 0), torch.arange(C).repeat(3)
-    )
-    expected = [(term.view(3, C) * target * weight).sum() / 3 for term in every_label]
+    values, gradients = expected(logits, target * weight / 3)
+    lambdas = torch.tensor([0.3, 2, 5], dtype=torch.float64)
 
     got = cpc_terms(logits, target, weight=weight, lambda_ce=0.3, lambda_bdc=2, lambda_bec=5)
-    loss = 0.3 * expected[0] + 2 * expected[1] + 5 * expected[2]
-    for ours, theirs in zip((got.ce, got.bdc, got.bec, got.loss), (*expected, loss), strict=True):
+    terms = values.sum(1)
+    for ours, theirs in zip(
+        (got.ce, got.bdc, got.bec, got.loss), (*terms, lambdas @ terms), strict=True
+    ):
         assert ours.item() == pytest.approx(theirs.item(), rel=1e-5, abs=1e-6)
-    ours, theirs = (torch.autograd.grad(value, logits)[0] for value in (got.loss, loss))
+    ours, theirs = torch.autograd.grad(got.loss, logits)[0], torch.tensordot(lambdas, gradients, 1)
     assert (ours - theirs).norm() <= 1e-4 * theirs.norm()
+
+
+@pytest.mark.parametrize("mask", [-502, -1e4, -3e38])
+def test_smoothing_may_put_mass_on_masked_classes(route, mask):
+    logits = torch.tensor([[0, -1, -499, mask, mask, 0.5], [mask, 0, -1, -3, mask, -499]])
+    target = torch.tensor([[0.9] + [0.02] * 5] * 2)
+    values, gradients = expected(logits, target)
+    for k, function in enumerate(ONE_TERM):
+        assert_exact(function, logits, target, values[k], gradients[k], ["near", "far"])
 
 
 @pytest.mark.parametrize(("C", "sd"), [(2, 1), (5, 3), (30, 0), (30, 1), (24, 300)])
@@ -195,5 +196,8 @@ def test_gradcheck(route, C, sd, soft):
     logits = sd * torch.randn(1, C, dtype=torch.float64, generator=generator)
     target = torch.rand(1, C, generator=generator).softmax(1) if soft else torch.tensor([1])
     assert torch.autograd.gradcheck(
-        lambda x: cpc_loss(x, target, lambda_bec=7.0), logits.requires_grad_(), atol=1e-6
+        lambda x: cpc_loss(x, target, lambda_bec=7.0),
+        logits.requires_grad_(),
+        atol=1e-6,
+        fast_mode=route == "interpreted",
     )

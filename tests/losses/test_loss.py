@@ -9,10 +9,7 @@ from torch.nn.functional import cross_entropy, one_hot
 from cpc import SelfTuningCPCLoss
 from cpc.losses import CPCLoss, bdc_loss, bec_loss, cpc_loss, cpc_terms, reference_terms
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:logits seems to be masked"),
-    pytest.mark.usefixtures("route"),
-]
+pytestmark = pytest.mark.usefixtures("route")
 
 REDUCTIONS = ["mean", "sum", "none"]
 FEW_AND_MANY = pytest.mark.parametrize("C", [5, 60])
@@ -144,8 +141,37 @@ def test_a_class_of_no_weight_may_be_absent():
     assert not gradient[0].any()
 
 
-def test_minus_a_billion_is_no_mask():
-    assert bec_loss(torch.tensor([1.0, 0, -1e9]), torch.tensor(0)) == pytest.approx(5e8)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("mask", [-1e3, -1e9, -1e308])
+@pytest.mark.parametrize("soft", [False, True])
+def test_a_finite_mask_is_minus_infinity(dtype, mask, soft):
+    logits, masked = 3 * torch.randn(4, 30, dtype=dtype), torch.rand(4, 30) < 0.5
+    target = (
+        logits.masked_fill(masked, -math.inf).flip(0).nan_to_num(0, 0, 0).float().exp() * ~masked
+    )
+    target = target / target.sum(1, keepdim=True) if soft else target.argmax(1)
+    finite, infinite = (
+        with_gradient(cpc_loss, logits.masked_fill(masked, value), target)
+        for value in (max(mask, torch.finfo(dtype).min), -math.inf)
+    )
+    torch.testing.assert_close(finite, infinite, rtol=0, atol=0)
+    assert not finite[1][masked].any()
+
+
+@pytest.mark.parametrize("top", [0, 3000])
+def test_a_class_is_absent_beyond_500_below_the_top(top):
+    logits = top + torch.tensor([[0, -2, -500], [0, -2, -500.01], [-600, 0, -2], [0, -600, -601]])
+    bec = bec_loss(logits, torch.zeros(4, dtype=torch.long), reduction="none")
+    torch.testing.assert_close(bec, torch.tensor([249, 0, math.log(2 * math.cosh(1)), 0]))
+
+
+@pytest.mark.parametrize("label_logit", [-501, -1e9, -3e38])
+def test_a_label_is_never_absent_while_it_is_finite(label_logit):
+    logits, target = torch.tensor([[label_logit, 0, 1, -498.5]]), torch.tensor([0])
+    got = with_gradient(bdc_loss, logits, target)
+    expected = with_gradient(lambda x: reference_terms(x.double(), target)[1].mean(), logits)
+    torch.testing.assert_close(got, expected, check_dtype=False)
 
 
 @FEW_AND_MANY
@@ -174,8 +200,8 @@ def test_a_row_of_one_huge_value_is_a_row_of_zeros(C, value):
 
 
 def test_a_mean_does_not_overflow_when_its_sum_would():
-    logits = torch.tensor([[0.0, 0, -3e38]] * 100)
-    assert bec_loss(logits, torch.zeros(100, dtype=torch.long)) == pytest.approx(1.5e38)
+    logits = torch.tensor([[-3e38, 0, 0]] * 100)
+    assert bdc_loss(logits, torch.zeros(100, dtype=torch.long)) == pytest.approx(3e38)
 
 
 @FEW_AND_MANY

@@ -137,10 +137,10 @@ def test_cuda_logits_with_labels_on_either_device():
     [
         ([[0.0, 1.0], [math.nan, 0.0]], [0, 1], ValueError, "val_logits row 1 holds NaN"),
         ([[math.inf, 1.0]], [0], ValueError, "val_logits row 0"),
-        ([[0.0, 1.0], [1.0, 0.0]], [0, 2], ValueError, "val_target row 1 is 2"),
-        ([[0.0, 1.0]], [-1], ValueError, "val_target row 0 is -1"),
+        ([[0.0, 1.0], [1.0, 0.0]], [0, 2], ValueError, "val_target is 2 in row 1"),
+        ([[0.0, 1.0]], [-1], ValueError, "val_target is -1 in row 0"),
         ([[0.0, 1.0]], [0, 1], ValueError, r"val_target has shape \(2,\)"),
-        ([[0.0, 1.0]], [1.0], ValueError, "one integer label"),
+        ([[0.0, 1.0]], [1.0], ValueError, "pass integer class indices"),
         ([[0.0, 1.0]], [[0.9, 0.9]], ValueError, "row 0 is not a distribution"),
         ([[0.0, 1.0]], [-100], ValueError, "no labelled rows"),
         ([], [], ValueError, "no labelled rows"),

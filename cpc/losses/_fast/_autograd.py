@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from cpc.losses._checks import has_values
-from cpc.losses._fast._batch import evaluate
+from cpc.losses._fast._devices import evaluate
+from cpc.losses._fast._series import empty_results
 
 
 def row_terms(
@@ -25,13 +26,16 @@ def row_terms(
     Returns the differentiable loss ``(N,)`` and its terms ``(N, 3)``, with the class weights
     applied, and what each row adds to the divisor of a mean ``(N,)``.
     """
-    if torch.compiler.is_compiling():
-        # As a tensor built like this, the lambdas can change without a new compilation.
-        one = torch.ones((), dtype=torch.float64, device="cpu")
+    compiling = torch.compiler.is_compiling()
+    if compiling or logits.is_cuda:
+        # Built like this, the lambdas change without a new compilation, or a wait for the device.
+        one = torch.ones((), dtype=torch.float64, device=logits.device if logits.is_cuda else "cpu")
         factors = torch.stack([one * value for value in lambdas])
-        run = torch.ops.cpc.differentiable  # the compiler would drop the Function's guards
     else:
         factors = torch.tensor(lambdas, dtype=torch.float64, device="cpu")
+    if compiling:
+        run = torch.ops.cpc.differentiable  # the compiler would drop the Function's guards
+    else:
         run = _Eager.apply if has_values(logits) else _Evaluate.apply
     loss, terms, row_weight, _ = run(logits, target, factors, weight, ignore_index)
     return loss, terms, row_weight
@@ -98,12 +102,6 @@ class _FinalDerivative(torch.autograd.Function):
         )
 
 
-def _result_shapes(logits: Tensor, *arguments: object) -> tuple[Tensor, ...]:
-    N, C = logits.shape
-    dtype = torch.promote_types(logits.dtype, torch.float32)
-    return tuple(logits.new_empty(shape, dtype=dtype) for shape in [(N,), (N, 3), (N,), (N, C)])
-
-
 def _one_by_one(
     info: Any, in_dims: tuple[int | None, ...], *arguments: Any
 ) -> tuple[tuple[Tensor, ...], int]:
@@ -125,10 +123,11 @@ _SIGNATURE = (
     "(Tensor logits, Tensor target, Tensor lambdas, Tensor? weight, int ignore_index)"
     " -> (Tensor, Tensor, Tensor, Tensor)"
 )
-# `evaluate` branches on the data, so compilers and transforms must see it as one operator.
-torch.library.define("cpc::evaluate", _SIGNATURE, tags=[torch.Tag.cudagraph_unsafe])
+# Compilers and transforms see a kernel as one operator. AMD's cards wait for the CPU inside it.
+_TAGS = [torch.Tag.cudagraph_unsafe] if torch.version.hip else []
+torch.library.define("cpc::evaluate", _SIGNATURE, tags=_TAGS)
 torch.library.register_kernel("cpc::evaluate", None, evaluate)
-torch.library.register_fake("cpc::evaluate", _result_shapes)
+torch.library.register_fake("cpc::evaluate", empty_results)
 torch.library.register_vmap("cpc::evaluate", _one_by_one)
 
 torch.library.define("cpc::differentiable", _SIGNATURE)
