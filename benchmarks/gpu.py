@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import torch
 from _timing import save_table
 
-from cpc.lab._device import device_name, pick_device
+from cpc._devices import device_name, pick_device
 
 ROOT = Path(__file__).parents[1]
 

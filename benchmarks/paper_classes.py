@@ -5,23 +5,13 @@ This trains only the runs that the book's folder of records lacks.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from cpc import lab
-from cpc.lab._designs import STUDIES
 
 RECORDS = Path(__file__).parents[1] / "notebooks" / "results" / "cifar"
 CONTROL = "scaled-cross-entropy"
 METHODS = ["cross-entropy", CONTROL, "cpc"]
-
-
-def search_on_few_images():
-    usual = STUDIES["classes"].scales["paper"]
-    candidates = {**usual.candidates, CONTROL: [2.0**power for power in range(-5, 3)]}
-    STUDIES["classes"].scales["paper"] = replace(
-        usual, n_train=usual.n_for_classes, candidates=candidates
-    )
 
 
 if __name__ == "__main__":
@@ -29,5 +19,4 @@ if __name__ == "__main__":
     parser.add_argument("--out", default=RECORDS, help="another folder, to train every run anew")
     parser.add_argument("--workers", type=int, help="how many runs at once")
     options = parser.parse_args()
-    search_on_few_images()
-    print(lab.run_study("classes", scale="paper", methods=METHODS, **vars(options)))
+    print(lab.run_study("classes", scale="paper", methods=METHODS, n_train=4000, **vars(options)))

@@ -13,8 +13,8 @@ import pandas as pd
 from _timing import save_table
 
 from cpc import lab
-from cpc.lab._built_in import METHODS
-from cpc.lab._strengths import as_text
+from cpc.lab._results._text import as_text
+from cpc.lab._training._built_in import METHODS
 
 RECORDS = Path(__file__).parents[1] / "notebooks" / "results" / "cifar"
 CONTROL = "scaled-cross-entropy"

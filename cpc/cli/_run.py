@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 def run(
     study: Annotated[
-        str, typer.Argument(help="quickstart, pairs, classes, examples, shift or ensembles.")
+        str,
+        typer.Argument(help="quickstart, compare, pairs, classes, examples, shift or ensembles."),
     ],
     scale: Annotated[str, typer.Option(help="quick, cpu, long or paper.")] = "quick",
     data: Annotated[
@@ -53,6 +54,10 @@ def run(
         str | None, typer.Option(metavar="module:object", help="Your own cpc.lab.Recipe.")
     ] = None,
     seeds: Annotated[int | None, typer.Option(help="How many seeds to run.")] = None,
+    n_train: Annotated[int | None, typer.Option(help="How many rows to train on.")] = None,
+    choose_by: Annotated[
+        str, typer.Option(help="What a search minimises: ece or repaired-nll.")
+    ] = "ece",
     list_runs: Annotated[
         bool, typer.Option("--list", help="List the planned runs, and run nothing.")
     ] = False,
@@ -74,7 +79,8 @@ def run(
     ] = None,
     compile: Annotated[bool, typer.Option("--compile", help="Use torch.compile.")] = False,
     save_predictions: Annotated[
-        bool, typer.Option("--save-predictions", help="Save test logits for cpc report.")
+        bool,
+        typer.Option("--save-predictions", help="Save test and validation logits for cpc report."),
     ] = False,
 ) -> None:
     """Train the runs of a study, then print its table and save its figure.
@@ -88,13 +94,13 @@ def run(
     if slurm and workers is not None:
         raise ValueError("--workers is for this computer; leave it out with --slurm")
     from cpc import datasets, lab
-    from cpc.lab._designs import scale_of
 
     if any(":" in name for name in [*(method or []), network or "", recipe or ""]):
         sys.path.insert(0, str(Path.cwd()))  # as `python -m` does
     source = data if data is None or size is None else datasets.load(data, size=size)
     which: dict[str, Any] = {"scale": scale, "data": source, "out": out, "seeds": seeds}
     which |= {"methods": method or None, "network": network, "recipe": recipe}
+    which |= {"n_train": n_train, "choose_by": choose_by}
     if list_runs or estimate:
         timed_on = None if slurm else device  # a login node seldom has the jobs' device
         plan = lab.plan_study(study, **which, device=timed_on, estimate=estimate)
@@ -117,8 +123,6 @@ def run(
         )
     print(f"\n{result}\n")
     if not result.scores.empty:
-        if not isinstance(source, datasets.Dataset):
-            source = datasets.load(source or scale_of(study, scale).data)
         _save_figures(result, source)
     print(f"Records: {out / 'records'}")
     if save_predictions:
@@ -126,9 +130,8 @@ def run(
 
 
 def _print_plan(plan: "pd.DataFrame", device: str | None, slurm: bool) -> None:
-    from cpc.lab._device import device_name, pick_device
-    from cpc.lab._runner import as_duration
-    from cpc.lab._strengths import as_text
+    from cpc._devices import device_name, pick_device
+    from cpc.lab._results._text import as_duration, as_text
 
     strength = plan.strength.map(as_text, na_action="ignore")
     shown = plan.assign(strength=strength, done=plan.done.map({True: "yes", False: "no"}))
@@ -142,15 +145,19 @@ def _print_plan(plan: "pd.DataFrame", device: str | None, slurm: bool) -> None:
             print("That is the login node. To time a compute node, start this command with srun.")
 
 
-def _save_figures(study: "Study", dataset: "Dataset") -> None:
+def _save_figures(study: "Study", data: "str | Dataset | None") -> None:
     import matplotlib
 
-    from cpc.lab._designs import STUDIES
+    from cpc import datasets
+    from cpc.lab._studies._designs import scale_of
 
     matplotlib.use("Agg")  # a cluster's login node has no display
     figures = {study.stem: study.figure()}
-    if STUDIES[study.name].gallery and dataset.test_x.ndim == 4:
-        figures[f"{study.stem}-gallery"] = study.gallery(dataset)
+    if study.name == "pairs":
+        data = data or scale_of(study.name, study.scale).data
+        dataset = data if isinstance(data, datasets.Dataset) else datasets.load(data)
+        if dataset.test_x.ndim == 4:
+            figures[f"{study.stem}-gallery"] = study.gallery(dataset)
     for name, figure in figures.items():
         path = study.out / "figures" / f"{name}.png"
         with atomic_writer(path) as file:

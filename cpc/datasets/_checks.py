@@ -17,11 +17,18 @@ def random_stream(seed: int, purpose: int) -> np.random.RandomState:
     return np.random.RandomState(np.random.MT19937([purpose, check_count(seed, "seed", least=0)]))
 
 
-def as_inputs(x: Any, name: str) -> NDArray[Any]:
-    """A float32 table N x D, or uint8 images N x H x W x channels."""
+def as_inputs(x: Any, name: str, tokens: bool = False) -> NDArray[Any]:
+    """A float32 table N x D, uint8 images N x H x W x channels, or int64 token ids N x L."""
     x = as_numpy(x, name)
     if x.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold numbers, not {x.dtype}; encode text columns first")
+    if tokens and x.size:
+        if x.dtype.kind not in "iu" or x.ndim != 2 or x.min() < 0:
+            raise ValueError(
+                f"{name} holds {x.dtype} of shape {x.shape}, from {x.min()}; token ids are "
+                "integers from 0, padded to one length as (N, L)"
+            )
+        return np.ascontiguousarray(x, dtype=np.int64)
     if x.ndim not in (2, 3, 4) or x.size == 0:
         raise ValueError(
             f"{name} has shape {x.shape}; give a table (N, D) or images (N, H, W) or "

@@ -35,7 +35,7 @@ CIFAR_C_CORRUPTIONS = (
 _ALL_CORRUPTIONS = sorted((*CIFAR_C_CORRUPTIONS, "jpeg_compression", "motion_blur", "snow"))
 
 CIFAR_FOLDERS = {"cifar-10-batches-py": "cifar10", "cifar-100-python": "cifar100"}
-_N_CLASSES = {"cifar10": 10, "cifar100": 100}
+N_CLASSES = {"cifar10": 10, "cifar100": 100}
 _CIFAR_C_ARCHIVES = {
     "cifar10": (
         "https://zenodo.org/record/2535967/files/CIFAR-10-C.tar",
@@ -104,7 +104,7 @@ def cifar_c(
     --------
     >>> images, labels = cifar_c("cifar10", "fog", 3)  # doctest: +SKIP
     """
-    if name not in _N_CLASSES:
+    if name not in N_CLASSES:
         raise ValueError(
             f"name must be 'cifar10' or 'cifar100', not {name!r}; for other images use corrupt()"
         )
@@ -114,7 +114,7 @@ def cifar_c(
         )
     check_count(severity, "severity", most=5)
 
-    folder = data_root(root) / f"CIFAR-{_N_CLASSES[name]}-C"
+    folder = data_root(root) / f"CIFAR-{N_CLASSES[name]}-C"
     image_file, label_file = folder / f"{corruption}.npy", folder / "labels.npy"
     if not (image_file.is_file() and label_file.is_file()):
         files = [f"{stem}.npy" for stem in (*_ALL_CORRUPTIONS, "labels")]
@@ -126,7 +126,7 @@ def cifar_c(
             f"{image_file} holds {images.dtype} of shape {images.shape}, not five severities of "
             f"{n:,} uint8 images; delete it, and it will be unpacked again"
         )
-    labels = check_labels(labels, 5 * n, _N_CLASSES[name], str(label_file))
+    labels = check_labels(labels, 5 * n, N_CLASSES[name], str(label_file))
     rows = slice((severity - 1) * n, severity * n)
     return images[rows], np.array(labels[rows])
 

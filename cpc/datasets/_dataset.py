@@ -1,7 +1,7 @@
 """A data set, and the seeded subsets that are cut from it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +21,7 @@ class Split(Printable):
     ----------
     train_x, val_x, test_x
         Images as uint8 (N, H, W, channels), or a float32 table (N, D) whose columns are
-        standardised by the mean and standard deviation of the training rows.
+        standardised by the mean and standard deviation of the training rows, or int64 token ids.
     train_y, val_y, test_y
         Labels as int64 (N,), from 0 to C - 1.
     classes
@@ -64,6 +64,8 @@ class Dataset(Printable):
         The C class names.
     test_posterior
         The true class probabilities of the test rows, (N, C), where they are known.
+    tokens
+        The inputs are token ids (N, L), padded to one length. They stay int64, and are not scaled.
 
     Examples
     --------
@@ -78,6 +80,7 @@ class Dataset(Printable):
     test_y: NDArray[np.int64]
     classes: tuple[str, ...]
     test_posterior: NDArray[np.float64] | None = None
+    tokens: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         classes = tuple(str(name) for name in self.classes)
@@ -85,7 +88,7 @@ class Dataset(Printable):
             raise ValueError(f"classes is {classes}; a classifier needs at least two")
         object.__setattr__(self, "classes", classes)
         for x_name, y_name in (("train_x", "train_y"), ("test_x", "test_y")):
-            x = as_inputs(getattr(self, x_name), x_name)
+            x = as_inputs(getattr(self, x_name), x_name, self.tokens)
             y = np.ascontiguousarray(
                 check_labels(getattr(self, y_name), len(x), len(classes), y_name)
             )
@@ -169,7 +172,7 @@ class Dataset(Printable):
             )
 
         train_x, val_x, test_x = self.train_x[train], self.train_x[val], self.test_x[test]
-        if train_x.ndim == 2:
+        if train_x.ndim == 2 and not self.tokens:
             train_x, val_x, test_x = _standardise(train_x, val_x, test_x)
         posterior = None
         if self.test_posterior is not None:
@@ -195,15 +198,17 @@ class Dataset(Printable):
         return np.sort(random_stream(seed, 0).permutation(total)[:n_classes])
 
 
-def hold_out_test_rows(name: str, x: Any, y: Any, classes: tuple[str, ...]) -> Dataset:
+def hold_out_test_rows(
+    name: str, x: Any, y: Any, classes: tuple[str, ...], tokens: bool = False
+) -> Dataset:
     """Make a stratified fifth of the rows the test set; always the same fifth."""
-    x = as_inputs(x, "x")
+    x = as_inputs(x, "x", tokens)
     y = check_labels(y, len(x), len(classes), "y")
     if len(y) < 5:
         raise ValueError(f"{len(y)} rows are too few to set a fifth aside for testing; add more")
     rows = random_stream(0, 7).permutation(len(y))
     test, train = map(np.sort, np.split(rows[_stratified_order(y[rows])], [len(y) // 5]))
-    return Dataset(name, x[train], y[train], x[test], y[test], classes)
+    return Dataset(name, x[train], y[train], x[test], y[test], classes, tokens=tokens)
 
 
 def _stratified_order(labels: NDArray[np.int64]) -> NDArray[np.intp]:
@@ -226,6 +231,8 @@ def _standardise(train: NDArray[Any], *others: NDArray[Any]) -> list[NDArray[np.
 
 
 def _describe(x: NDArray[Any]) -> str:
+    if x.dtype == np.int64:
+        return f"{x.shape[1]} token ids"
     if x.ndim == 2:
         return "1 feature" if x.shape[1] == 1 else f"{x.shape[1]} features"
     return f"{x.shape[1]}x{x.shape[2]} {'grey' if x.shape[3] == 1 else 'colour'} images"

@@ -14,6 +14,8 @@ _LAYOUTS = (
     ("x_train", "y_train", "x_test", "y_test"),
     ("train_images", "train_labels", "test_images", "test_labels"),
     ("x", "y"),
+    ("train_tokens", "train_y", "test_tokens", "test_y"),
+    ("tokens", "y"),
 )
 
 
@@ -23,9 +25,12 @@ def read_npz(path: Path) -> Dataset:
             arrays, classes = _read_arrays(file)
         inputs, labels = list(arrays.values())[::2], dict(list(arrays.items())[1::2])
         numbered, names = _number_labels(labels, classes)
+        tokens = next(iter(arrays)).endswith("tokens")
         if len(inputs) == 1:
-            return hold_out_test_rows(path.stem, inputs[0], numbered[0], names)
-        return Dataset(path.stem, inputs[0], numbered[0], inputs[1], numbered[1], names)
+            return hold_out_test_rows(path.stem, inputs[0], numbered[0], names, tokens)
+        return Dataset(
+            path.stem, inputs[0], numbered[0], inputs[1], numbered[1], names, tokens=tokens
+        )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
 

@@ -19,7 +19,17 @@ def cpc_command(capsys):
 
 
 def test_quickstart_prints_its_table_and_saves_what_report_reads(cpc_command, tmp_path):
-    options = ["--seeds", 1, "--workers", 1, "--save-predictions", "--out", tmp_path]
+    options = [
+        "--seeds",
+        1,
+        "--workers",
+        1,
+        "--device",
+        "cpu",
+        "--save-predictions",
+        "--out",
+        tmp_path,
+    ]
     status, out, err = cpc_command("run", "quickstart", *options)
     assert status == 0
     assert "100%" in err
@@ -38,7 +48,7 @@ def test_records_made_from_a_renamed_copy_of_the_data_still_give_the_figure(cpc_
         record = json.loads(path.read_text())
         record["run"]["data"] = "my-copy"
         path.write_text(json.dumps(record))
-    options = ["--seeds", 1, "--workers", 1, "--out", tmp_path / "runs"]
+    options = ["--seeds", 1, "--workers", 1, "--device", "cpu", "--out", tmp_path / "runs"]
     assert cpc_command("run", "quickstart", *options)[0] == 0
     assert (tmp_path / "runs" / "figures" / "quickstart-quick-letter.png").exists()
 
@@ -47,6 +57,17 @@ def test_listing_runs_nothing(cpc_command, tmp_path):
     status, out, _ = cpc_command("run", "examples", "--list", "--out", tmp_path)
     assert status == 0
     assert "28 runs, 0 of them done" in out
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("study", ["classes", "shift"])
+def test_listing_needs_no_data(cpc_command, tmp_path, monkeypatch, study):
+    monkeypatch.setenv("CPC_DATA", str(tmp_path))
+    monkeypatch.setattr("cpc.datasets._cifar.fetch", lambda *args: pytest.fail("a download"))
+    status, out, _ = cpc_command("run", study, "--scale", "paper", "--list", "--out", tmp_path)
+    assert status == 0
+    assert "scaled-cross-entropy" in out
+    assert " 45000 " in out
     assert not list(tmp_path.iterdir())
 
 
@@ -86,7 +107,7 @@ def test_own_parts_are_imported_from_the_current_folder(cpc_command, tmp_path, m
     assert status == 0
     assert "(0.2, 2)" in out
     assert "login node" in out
-    status, out, _ = cpc_command("run", "quickstart", *options, "--workers", 1)
+    status, out, _ = cpc_command("run", "quickstart", *options, "--workers", 1, "--device", "cpu")
     assert status == 0
     assert "letter, linear" in out
     assert len(list(tmp_path.glob("runs/figures/quickstart-quick-letter-linear-*.png"))) == 1

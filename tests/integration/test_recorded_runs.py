@@ -1,17 +1,18 @@
-"""Two of the book's recorded CIFAR runs, trained again from nothing."""
+"""Runs on CIFAR-100 that an earlier release recorded, trained again from nothing."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cpc
-from cpc.lab._built_in import METHODS, NETWORKS
-from cpc.lab._job import Job
-from cpc.lab._records import Store
+from cpc.lab._results._records import Store
+from cpc.lab._training._built_in import METHODS, NETWORKS
+from cpc.lab._training._job import Job
 
-RESULTS = Path(__file__).parents[2] / "notebooks" / "results" / "cifar"
+RECORDED = Store(Path(__file__).parents[1] / "fixtures" / "cifar-runs")
 
 
 @pytest.fixture(scope="module")
@@ -23,14 +24,14 @@ def cifar100(test_data, tmp_path_factory):
 
 @pytest.mark.parametrize("method", ["cross-entropy", "self-tuning"])
 def test_a_recorded_run_gives_its_numbers_again(cifar100, tmp_path, method):
-    study = cpc.lab.load_study("examples", scale="cpu", out=RESULTS)
-    recorded = next(r for r in study.records if (r.run.method, r.run.n_train) == (method, 4000))
+    seeds = [record for record in RECORDED.records() if record.run.method == method]
+    recorded = seeds[0]
     assert cifar100.digest == recorded.run.digest
     Job(recorded.run, METHODS[method], NETWORKS["small-vgg"], cifar100, Store(tmp_path))("cpu")
     again = Store(tmp_path).record(recorded.run)
 
     # Another processor rounds differently, which is as good as another seed.
-    seeds = study.scores.query("method == @method and n_train == 4000 and ~scaled")
     for score in ("accuracy", "ece", "nll"):
-        difference = again.scores["test"]["raw"][score] - seeds[score].mean()
-        assert abs(difference) < 4 * seeds[score].std() + 0.005, score
+        values = [record.scores["test"]["raw"][score] for record in seeds]
+        difference = again.scores["test"]["raw"][score] - np.mean(values)
+        assert abs(difference) < 4 * np.std(values, ddof=1) + 0.005, score

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import cpc
-from cpc.lab import Recipe, _designs, _job
+from cpc.lab import Recipe
+from cpc.lab._studies import _designs
+from cpc.lab._training import _job
 
 
 @pytest.fixture(scope="session")
@@ -36,9 +38,9 @@ def tiny(monkeypatch):
 
     def shrink(**changes):
         recipe = Recipe(**{"epochs": 2, "epoch_steps": 4, "batch_size": 32} | changes)
-        for design in _designs.STUDIES.values():
-            small = replace(design.scales["quick"], recipe=recipe, seeds=2, shift_images=20)
-            monkeypatch.setitem(design.scales, "quick", small)
+        for scales in _designs.STUDIES.values():
+            small = replace(scales["quick"], recipe=recipe, seeds=2, shift_images=20)
+            monkeypatch.setitem(scales, "quick", small)
 
     shrink()
     return shrink
@@ -47,7 +49,9 @@ def tiny(monkeypatch):
 @pytest.fixture
 def run(tmp_path, tiny):
     def run(study, data, **options):
-        return cpc.lab.run_study(study, data=data, progress=False, **{"out": tmp_path} | options)
+        """On the CPU, even beside a card: only there does a run repeat bit for bit."""
+        options = {"out": tmp_path, "device": "cpu"} | options
+        return cpc.lab.run_study(study, data=data, progress=False, **options)
 
     yield run
     plt.close("all")

@@ -6,7 +6,7 @@ import torch
 
 import cpc
 from cpc.lab import Recipe, predict, train
-from cpc.lab._built_in import METHODS
+from cpc.lab._training._built_in import METHODS
 
 pytestmark = pytest.mark.cuda
 
@@ -42,7 +42,8 @@ def test_a_run_resumes_on_the_card_and_its_checkpoint_opens_on_the_cpu(letter, t
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_every_method_finishes_a_study_on_the_card(run, images, workers):
-    study = run("shift", images, methods=list(METHODS), network="small-vgg", workers=workers)
+    options = {"network": "small-vgg", "workers": workers, "device": "cuda:0"}
+    study = run("shift", images, methods=list(METHODS), **options)
     assert set(study.scores.method) == set(study.shift_scores.method) == set(METHODS)
     assert {record.status for record in study.records} == {"finished"}
     assert {r.provenance["hardware"] for r in study.records} == {torch.cuda.get_device_name()}

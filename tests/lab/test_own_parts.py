@@ -1,10 +1,5 @@
 """Users' own methods, networks and recipes in a study."""
 
-import importlib
-import re
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -12,8 +7,7 @@ from torch import nn
 
 import cpc
 from cpc.lab import Method, Network, Recipe, load_study, plan_study
-from cpc.lab._fingerprint import fingerprint
-from cpc.lab._strengths import edges
+from cpc.lab._results._text import edges
 
 
 def smoothing(name="mine", candidates=(0.1, 0.2), **options):
@@ -143,119 +137,6 @@ def test_other_candidates_and_our_names_never_pass_for_the_study_asked_for(run, 
 def test_candidates_that_change_nothing_are_pointed_out(run, table):
     deaf = Method("deaf", lambda c: nn.CrossEntropyLoss(), [{"lr": 1}, {"lr": 2}])
     assert "lr=1 and lr=2 gave one result" in str(run("pairs", table, seeds=1, methods=[deaf]))
-
-
-def digest_of_cells(*cells):
-    names = {}
-    for cell in cells:
-        exec(cell, names)
-    return fingerprint(names["build"])
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "MODE = 'x@'\nbuild = lambda: MODE == 'add'",
-        "import torch\nW = torch.tensor(@)\nbuild = lambda: W.add(1)",
-        "get = {'a': @}.get\nbuild = lambda: get('a')",
-        "def f(): pass\nf.alpha = @\nbuild = lambda: f",
-        "class A:\n def f(self): return @\nbuild = lambda: A()",
-        "import typing\nclass A(typing.NamedTuple):\n def f(self): return @\n"
-        "a = A()\nbuild = lambda: a",
-        "class A:\n __slots__ = ['x']\n def f(self): pass\na = A()\na.x = @\nbuild = lambda: a",
-        "import torch\nclass G(torch.autograd.Function):\n @staticmethod\n"
-        " def backward(ctx, g): return g * @\ng = G.apply\nbuild = lambda: g",
-        "build = lambda: dict(x@=1)",
-    ],
-)
-def test_the_digest_sees_less_usual_changes(source):
-    first, again, second = (digest_of_cells(re.sub("@(?!static)", n, source)) for n in "112")
-    assert first == again != second
-
-
-def test_the_digest_is_the_same_in_a_notebook_and_a_file():
-    imports = "import torch.nn.functional as F\n"
-    code = "def build(strength):\n return lambda x: F.relu(x) * strength if x else F.gelu(x)"
-    assert digest_of_cells(imports + code) == digest_of_cells(imports, "strength = 2", code)
-
-
-HELPER = "def penalty(logits):\n    return logits.square().mean()\nother = lambda x: x.abs_()\n"
-MODULE = """
-import logging
-import numpy as np
-import pandas as pd
-import torch
-import helper
-
-LOG, CALLS = logging.getLogger("mine"), []
-WEIGHTS, PRIOR, TABLE = torch.tensor([1.0, 2.0]), np.array([0.25]), pd.Series([7.0])
-OPTIONS = {"power": 3, "kinds": {"a", "b", "c"}}
-
-class Base(torch.nn.Module):
-    margin = 0.5
-
-class Mine(Base):
-    def __init__(self, scale=4):
-        super().__init__()
-        self.scale = scale
-
-    @staticmethod
-    def squash(x):
-        return x.tanh()
-
-    @torch.compiler.disable
-    def forward(self, logits, target):
-        CALLS.append(1)
-        LOG.debug(logits)
-        parts = [WEIGHTS[k] * PRIOR[0] * TABLE[0] for k in target if "a" in OPTIONS["kinds"]]
-        return self.squash(sum(parts)) ** OPTIONS["power"] + helper.penalty(logits)
-
-build = lambda strength: getattr(helper, strength) if strength else Mine()
-"""
-
-
-@pytest.fixture
-def digest_of(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def digest(old="", new=""):
-        for name, source in {"helper": HELPER, "own_loss": MODULE}.items():
-            (tmp_path / f"{name}.py").write_text(source.replace(old, new) if old else source)
-            monkeypatch.delitem(sys.modules, name, raising=False)
-        importlib.invalidate_caches()
-        return fingerprint(importlib.import_module("own_loss").build)
-
-    return digest
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("square", "abs"),
-        ("2.0]", "2.5]"),
-        ("0.25", "0.75"),
-        ("7.0", "8.0"),
-        ('"power": 3', '"power": 2'),
-        ("margin = 0.5", "margin = 1.5"),
-        ("scale=4", "scale=5"),
-        ("tanh", "sin"),
-        ("+ helper", "- helper"),
-        ("abs_()", "neg_()"),
-    ],
-)
-def test_the_digest_sees_a_change_anywhere_in_the_users_code(digest_of, old, new):
-    assert digest_of() != digest_of(old, new)
-
-
-def test_the_digest_ignores_comments_logs_and_the_process(digest_of, tmp_path):
-    first = digest_of("class Mine", "# A comment.\n\n\nclass Mine")
-    module = sys.modules["own_loss"]
-    module.build(None)(torch.eye(2), [0, 1])
-    assert fingerprint(module.build) == first == digest_of()
-    code = f"""import sys; sys.path.insert(0, {str(tmp_path)!r}); import own_loss
-from cpc.lab._fingerprint import fingerprint; print(fingerprint(own_loss.build))"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == first
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,20 @@ import torch
 from scipy.special import softmax
 
 import cpc
-from cpc.lab import _job, load_study, plan_study
-from cpc.lab._built_in import METHODS
-from cpc.lab._designs import STUDIES
-from cpc.lab._plan import Plan
+from cpc.datasets._outline import Outline
+from cpc.lab import load_study, plan_study
+from cpc.lab._results._records import Store
+from cpc.lab._studies._designs import STUDIES
+from cpc.lab._studies._index import Request
+from cpc.lab._studies._plan import Plan
+from cpc.lab._training import _job
+from cpc.lab._training._built_in import METHODS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def plan_of(study, scale, data, **choices):
+    return Plan(Request(study, scale, data, **choices), Outline.of(data), Store(Path("nowhere")))
 
 
 def predictions(study, record):
@@ -83,7 +91,7 @@ def test_an_ensemble_averages_its_members_even_after_the_cache_is_lost(run, tabl
     np.testing.assert_allclose(predictions(study, ensemble)[0], mean, atol=1e-6)
     shutil.rmtree(study.out / "cache")
     (study.out / "records" / f"{ensemble.run.key}.json").unlink()
-    again = run("ensembles", table, seeds=3, device="cpu")
+    again = run("ensembles", table, seeds=3)
     pd.testing.assert_frame_equal(again.scores, study.scores, atol=1e-3)
     assert len(again.figure().axes) == 6
 
@@ -144,7 +152,7 @@ def test_a_damaged_record_is_redone_and_a_newer_one_refused(run, table, trained)
     with pytest.warns(UserWarning, match="damaged"):
         pd.testing.assert_frame_equal(run("quickstart", table, seeds=1).scores, study.scores)
     assert trained == [path.stem]
-    path.write_text('{"version": 3}')
+    path.write_text('{"version": 4}')
     with pytest.raises(ValueError, match="upgrade cpc"):
         run("quickstart", table, seeds=1)
 
@@ -155,7 +163,7 @@ def test_a_study_loads_with_the_data_argument_that_ran_it(run, table, tmp_path, 
     (tmp_path / "table").mkdir()
     monkeypatch.chdir(tmp_path / "table")
     assert load_study("quickstart", data=".", out=tmp_path) == study
-    with pytest.raises(ValueError, match=r"--data 'my photos' .* --network vgg13`"):
+    with pytest.raises(ValueError, match=r"--data 'my photos' --network vgg13`"):
         load_study("pairs", data="my photos", network="vgg13", out=tmp_path)
 
 
@@ -175,7 +183,7 @@ def is_part_of(stored, read):
     return stored == read
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_study_opens_whole_and_counts_as_finished(version):
     folder = FIXTURES / f"study-v{version}"
     study = load_study("quickstart", out=folder)
@@ -238,16 +246,21 @@ def test_runs_are_compared_only_on_the_corruptions_that_they_share(run, images):
 
 
 def test_the_estimate_counts_each_remaining_network_once(tiny, table, tmp_path):
-    plan = plan_study("pairs", data=table, out=tmp_path / "new", estimate=True)
+    plan = plan_study("pairs", data=table, out=tmp_path / "new", estimate=True, device="cpu")
     assert (plan.hours > 0).sum() == 4 + 3 * 2 - 1
     assert not (tmp_path / "new").exists()
 
 
 def test_the_estimate_counts_an_ensembles_members_whose_checkpoints_are_gone(run, table):
     out = run("pairs", table, seeds=3).out
-    assert plan_study("ensembles", data=table, seeds=3, out=out, estimate=True).hours.sum() == 0
+    assert (
+        plan_study(
+            "ensembles", data=table, seeds=3, out=out, estimate=True, device="cpu"
+        ).hours.sum()
+        == 0
+    )
     shutil.rmtree(out / "cache")
-    plan = plan_study("ensembles", data=table, seeds=3, out=out, estimate=True)
+    plan = plan_study("ensembles", data=table, seeds=3, out=out, estimate=True, device="cpu")
     assert plan.query("stage == 'train'").done.all()
     assert plan.query("hours > 0").stage.tolist() == ["train"] * 9
 
@@ -273,13 +286,14 @@ def test_mistakes_are_named_before_anything_is_written(
 
 
 def test_the_paper_scale_is_the_papers(images):
-    scales = {name: d.scales["paper"] for name, d in STUDIES.items() if "paper" in d.scales}
+    scales = {name: each["paper"] for name, each in STUDIES.items() if "paper" in each}
     networks = {study: scale.network for study, scale in scales.items()}
     assert networks["pairs"] == "resnet101"
     assert networks["classes"] == networks["examples"] == networks["ensembles"] == "vgg19"
     for scale in scales.values():
         assert (scale.recipe.epochs, scale.recipe.batch_size, scale.seeds) == (200, 256, 5)
-    plan = Plan("shift", "paper", replace(images, name="cifar10"))
+        assert "scaled-cross-entropy" in scale.methods
+    plan = plan_of("shift", "paper", replace(images, name="cifar10"))
     assert ("jpeg_compression", 5) in plan.shift.conditions
     losses = [plan.methods["cpc"].loss(c) for c in plan.methods["cpc"].candidates]
     for weight in ("lambda_ce", "lambda_bdc", "lambda_bec"):
@@ -288,14 +302,14 @@ def test_the_paper_scale_is_the_papers(images):
 
 def test_a_grid_is_widened_only_on_the_data_that_needed_it(images):
     def rates(name):
-        return Plan("shift", "long", replace(images, name=name)).methods["mc-dropout"].candidates
+        return plan_of("shift", "long", replace(images, name=name)).methods["mc-dropout"].candidates
 
     assert rates("mine") == METHODS["mc-dropout"].candidates
     assert set(rates("cifar10")) > set(rates("mine"))
 
 
 def test_the_long_scale_gives_few_rows_more_epochs(images):
-    runs = Plan("examples", "long", images).singles({})
+    runs = [job.run for job in plan_of("examples", "long", images).stages()["train"]]
     assert all(r.recipe.epochs * r.recipe.steps_in_epoch(r.n_train) >= 2300 for r in runs)
 
 
@@ -307,14 +321,13 @@ def test_the_long_scale_gives_few_rows_more_epochs(images):
     ],
 )
 def test_the_paper_scale_takes_real_steps(images, network, method):
-    plan = Plan("shift", "paper", images, methods=[method], network=network)
-    run = plan.singles({method: (None, *plan.methods[method].candidates)[-1]})[0]
+    plan = plan_of("shift", "paper", images, methods=[method], network=network)
+    job = next(job for jobs in plan.stages().values() for job in jobs)
     split = images.split(n_train=8, n_val=4)
-    job = _job.Job(run, plan.methods[method], plan.network, images, store=None)
     model, loss, recipe = job.build(split)
     first_layer = next(model.parameters()).detach().clone()
     brief = replace(recipe, epochs=1, epoch_steps=2, batch_size=4, learning_rate=1e-4)
-    (epoch,) = cpc.lab.train(model, loss, split, recipe=brief)
+    (epoch,) = cpc.lab.train(model, loss, split, recipe=brief, device="cpu")
     assert 0 < epoch.loss < np.inf
     assert (next(model.parameters()).cpu() != first_layer).any()
 

@@ -10,9 +10,10 @@ import torch
 import torch.nn.functional as F
 
 import cpc
-from cpc.lab import Recipe, _batches, _device, _train, holdout_search, predict, train
-from cpc.lab._batches import as_network_input, epoch_batches, mixup, random_crop, random_flip
-from cpc.lab._built_in import focal_loss, predict_with_dropout, with_dropout
+from cpc import _devices
+from cpc.lab import Recipe, holdout_search, predict, train
+from cpc.lab._training._batches import epoch_batches, mixup, random_crop, random_flip
+from cpc.lab._training._built_in import predict_with_dropout, with_dropout
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RECIPE = Recipe(epochs=4, batch_size=64)
@@ -74,12 +75,17 @@ def test_a_resumed_run_ends_bit_for_bit_as_an_uninterrupted_one(images, tmp_path
     assert_same_weights(whole, resumed)
 
 
-def test_adamw_with_warm_up_and_a_cosine_equals_torchs_schedulers(letter):
+@pytest.mark.parametrize("factor", [1, 3])
+def test_adamw_with_warm_up_and_a_cosine_equals_torchs_schedulers(letter, factor):
     options = {"optimiser": "adamw", "schedule": "cosine", "warmup_epochs": 2, "epoch_steps": 5}
-    recipe = Recipe(epochs=6, learning_rate=0.01, weight_decay=0.1, **options)
+    recipe = Recipe(
+        epochs=6, learning_rate=0.01, weight_decay=0.1, head_rate_factor=factor, **options
+    )
     ours, plain = network(), network()
     train(ours, F.cross_entropy, letter, recipe=recipe, device="cpu")
-    optimiser = torch.optim.AdamW(plain.parameters(), lr=0.01, weight_decay=0.1)
+    head = {"params": plain.classifier.parameters(), "lr": 0.01 * factor}
+    groups = [{"params": plain.features.parameters()}, head]
+    optimiser = torch.optim.AdamW(groups, lr=0.01, weight_decay=0.1)
     rise = torch.optim.lr_scheduler.LinearLR(optimiser, 1e-12, total_iters=10)
     fall = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 20)
     schedule = torch.optim.lr_scheduler.SequentialLR(optimiser, [rise, fall], [10])
@@ -151,7 +157,7 @@ def test_a_sound_file_of_another_kind_is_not_taken_for_a_damaged_checkpoint(lett
     save(path, letter.val_x)
     content = path.read_bytes()
     with pytest.raises(ValueError, match="not a checkpoint"):
-        train(network(), F.cross_entropy, letter, recipe=RECIPE, checkpoint=path)
+        train(network(), F.cross_entropy, letter, recipe=RECIPE, checkpoint=path, device="cpu")
     assert path.read_bytes() == content
 
 
@@ -170,7 +176,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(letter, tmp_path, monkeypatch):
         if epochs == 2:
             monkeypatch.setattr(os, "fsync", no_space)
 
-    options = {"recipe": RECIPE, "checkpoint": tmp_path / "run.pt"}
+    options = {"recipe": RECIPE, "checkpoint": tmp_path / "run.pt", "device": "cpu"}
     with pytest.raises(OSError, match=r"No space.*run\.pt"):
         train(network(), F.cross_entropy, letter, **options, progress=fill_disk)
     monkeypatch.undo()
@@ -191,13 +197,15 @@ def test_a_full_disk_keeps_the_last_checkpoint(letter, tmp_path, monkeypatch):
 )
 def test_another_runs_checkpoint_is_refused(letter, tmp_path, change, message):
     run = {"model": network(), "loss": cpc.CPCLoss(), "split": letter, "recipe": RECIPE}
+    run["device"] = "cpu"
     train(**run, checkpoint=tmp_path / "run.pt")
     with pytest.raises(ValueError, match=message):
         train(**run | change, checkpoint=tmp_path / "run.pt")
 
 
-def test_a_version_1_checkpoint_resumes(letter, tmp_path):
-    path = shutil.copy(FIXTURES / "checkpoint-v1.pt", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_checkpoint_resumes(letter, tmp_path, version):
+    path = shutil.copy(FIXTURES / f"checkpoint-v{version}.pt", tmp_path)
     whole, resumed, trained = network(), network(), []
     train(whole, cpc.CPCLoss(), letter, recipe=RECIPE, device="cpu")
     options = {"checkpoint": path, "progress": trained.append, "device": "cpu"}
@@ -219,7 +227,7 @@ def test_the_seed_decides_the_run_and_the_global_generator_is_left_alone(letter)
 @pytest.mark.parametrize("loss", [F.cross_entropy, cpc.SelfTuningCPCLoss()])
 def test_divergence_is_reported(letter, loss):
     with pytest.raises(FloatingPointError, match="diverged"):
-        train(network(), loss, letter, recipe=replace(RECIPE, learning_rate=1e12))
+        train(network(), loss, letter, recipe=replace(RECIPE, learning_rate=1e12), device="cpu")
 
 
 @pytest.mark.parametrize(
@@ -256,7 +264,9 @@ def test_a_gpu_learns_with_mixed_precision(images, compiled):
 
 def test_an_epoch_shows_every_row_in_full_batches():
     x = torch.arange(10.0)[:, None]
-    batches = list(epoch_batches(x, torch.arange(10), 10, Recipe(batch_size=4)))
+    batches = list(
+        epoch_batches(x, torch.arange(10), 10, Recipe(batch_size=4), torch.contiguous_format)
+    )
     assert [len(target) for _, target in batches] == [4, 4, 4]
     assert {int(label) for _, target in batches for label in target} == set(range(10))
     assert all(torch.equal(inputs[:, 0].long(), target) for inputs, target in batches)
@@ -274,26 +284,91 @@ def test_crops_are_windows_of_the_padded_image_at_every_offset():
     assert len({found[0] for found in offsets}) == 9
 
 
-def test_flips_mirror_left_and_right_and_inputs_are_channels_last():
+def test_flips_mirror_left_and_right():
     images = torch.arange(24, dtype=torch.uint8).view(2, 2, 2, 3)
     np.testing.assert_array_equal(random_flip(images), [images[0], images[1].numpy()[:, ::-1]])
-    assert as_network_input(images).is_contiguous(memory_format=torch.channels_last)
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-def test_batch_norm_never_sees_channels_last_with_the_layout_of_mps(images, monkeypatch, channels):
-    layout = _device.memory_format(torch.device("mps"))
-    for module in (_batches, _train):
-        monkeypatch.setattr(module, "memory_format", lambda device: layout)
-    split = images.split(n_train=8, n_val=4)
-    split = replace(split, train_x=split.train_x.repeat(channels, axis=3))
-    model, contiguous = cpc.models.small_vgg(4, width=0.25, channels=channels), []
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.register_forward_pre_hook(lambda _, x: contiguous.append(x[0].is_contiguous()))
-    recipe = Recipe(epochs=1, augment="flip-crop", mixup=0.2)
-    train(model, F.cross_entropy, split, recipe=recipe, device="cpu")
-    assert contiguous == [True] * 4
+@pytest.mark.parametrize("size", [1, 3, 4])
+def test_half_of_the_images_are_mirrored_at_any_batch_size(size):
+    torch.manual_seed(0)
+    images = torch.tensor([0.0, 1.0]).expand(size, 1, 2)[..., None]
+    share = np.mean([random_flip(images)[:, 0, 0].mean() for _ in range(1000)])
+    assert share == pytest.approx(0.5, abs=0.05)
+
+
+def test_our_networks_run_channels_last_except_on_mps(images):
+    model = cpc.models.small_vgg(4, width=0.25, channels=1)
+    train(model, F.cross_entropy, images.split(n_val=0), recipe=Recipe(epochs=1), device="cpu")
+    assert model.features[3].weight.is_contiguous(memory_format=torch.channels_last)
+    assert _devices.memory_format(model, torch.device("mps")) == torch.contiguous_format
+
+
+class Viewing(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.head = torch.nn.Conv2d(3, 2, 3, stride=9), torch.nn.Linear(18, 4)
+
+    def forward(self, x):
+        x.view(x.size(0), -1)
+        x = self.conv(x)
+        return self.head(x.view(x.size(0), -1))
+
+
+def test_a_network_may_flatten_with_view(images):
+    colour = [x.repeat(3, axis=3) for x in (images.train_x, images.test_x)]
+    split = replace(images, train_x=colour[0], test_x=colour[1]).split(n_val=8)
+    model, recipe = Viewing(), Recipe(epochs=3, augment="flip-crop", mixup=0.2)
+    epochs = train(model, F.cross_entropy, split, recipe=recipe, device="cpu")
+    assert epochs[-1].loss < epochs[0].loss
+    assert predict(model, split.test_x).shape == (60, 4)
+
+
+class Tempered(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.ones(()))
+
+    def forward(self, logits, target):
+        return F.cross_entropy(self.scale * logits, target)
+
+
+def test_a_losss_own_parameters_are_trained_without_weight_decay(letter):
+    ours, loss, plain, plain_loss = network(), Tempered(), network(), Tempered()
+    recipe = Recipe(epochs=1, epoch_steps=20, weight_decay=0.05)
+    train(ours, loss, letter, recipe=recipe, device="cpu")
+    groups = [{"params": plain.parameters(), "weight_decay": 0.05}, {"params": [plain_loss.scale]}]
+    optimiser = torch.optim.SGD(groups, lr=0.1, momentum=0.9)
+    for _ in range(20):
+        optimiser.zero_grad()
+        plain_loss(plain(torch.tensor(letter.train_x)), torch.tensor(letter.train_y)).backward()
+        optimiser.step()
+    assert abs(loss.scale.item() - 1) > 0.01
+    assert loss.scale.item() == pytest.approx(plain_loss.scale.item(), abs=1e-4)
+
+
+def test_a_version_1_checkpoint_of_a_loss_with_parameters_resumes(letter, tmp_path):
+    path, loss = shutil.copy(FIXTURES / "checkpoint-v1-learnt-loss.pt", tmp_path), Tempered()
+    epochs = train(network(), loss, letter, recipe=RECIPE, checkpoint=path, device="cpu")
+    assert [epoch.val_nll is None for epoch in epochs] == [True, True, False, False]
+    assert loss.scale != 1
+
+
+def test_each_epoch_is_scored_on_the_validation_rows_and_told_to_the_callback(letter):
+    model, seen = network(), []
+
+    def callback(number, epoch):
+        logits = torch.tensor(predict(model, letter.val_x))
+        assert epoch.val_nll == pytest.approx(
+            F.cross_entropy(logits, torch.tensor(letter.val_y)).item(), rel=1e-5
+        )
+        assert epoch.val_accuracy == pytest.approx(
+            (logits.argmax(1).numpy() == letter.val_y).mean()
+        )
+        seen.append((number, epoch))
+
+    epochs = train(model, F.cross_entropy, letter, recipe=RECIPE, callback=callback, device="cpu")
+    assert seen == list(enumerate(epochs, start=1))
 
 
 def test_mixup_blends_inputs_and_labels_alike():
@@ -301,16 +376,6 @@ def test_mixup_blends_inputs_and_labels_alike():
     inputs, target = mixup(torch.eye(4), torch.arange(4), 4, 1.0)
     torch.testing.assert_close(inputs, target)
     assert 0 < target[0, 0] < 1
-
-
-@pytest.mark.parametrize("gamma", [0, 0.5, 2])
-def test_focal_loss_follows_its_equation_and_has_a_gradient_at_certainty(gamma):
-    logits = torch.tensor([[1.0, 0, -1], [200, 0, 0]], requires_grad=True)
-    p = logits.detach().double().softmax(1)[:, 0]
-    loss = focal_loss(logits, torch.tensor([0, 0]), gamma=gamma)
-    loss.backward()
-    assert loss.item() == pytest.approx((-((1 - p) ** gamma) * p.log()).mean().item())
-    assert logits.grad.isfinite().all()
 
 
 def test_mc_dropout_approaches_the_mean_over_whole_forward_passes(letter):

@@ -3,12 +3,17 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import submitit
 import torch
 
 import cpc
-from cpc.lab import Method, Recipe, _device, _slurm, _train
+from cpc import _devices
+from cpc._devices import pick_device
+from cpc.lab import Method, Recipe
+from cpc.lab._studies import _slurm
+from cpc.lab._training import _job, _train
 
 
 def test_the_paper_scale_warns_without_a_card_and_names_devices_and_time(
@@ -18,7 +23,7 @@ def test_the_paper_scale_warns_without_a_card_and_names_devices_and_time(
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     options = {"scale": "paper", "data": table, "seeds": 1, "out": tmp_path}
     options |= {"methods": ["cross-entropy"], "recipe": Recipe(epochs=1)}
-    with pytest.warns(RuntimeWarning, match="train on the CPU.*compute capability 7.5"):
+    with pytest.warns(RuntimeWarning, match="train on the CPU"):
         cpc.lab.run_study("pairs", **options)
     before_training = capsys.readouterr().err.partition("Training (")[0]
     assert "1 on cpu" in before_training
@@ -35,26 +40,115 @@ def test_a_study_saves_a_short_run_once_and_lets_cudnn_tune(run, table, monkeypa
 
     run("quickstart", table, seeds=1, methods=[Method("mine", loss)], recipe=Recipe(epochs=5))
     assert [len(history) for history in saved] == [5]
-    assert tuning == [True]
+    assert tuning[-1]
     assert not torch.backends.cudnn.benchmark
 
 
-def test_a_run_makes_its_card_the_current_one(monkeypatch):
-    current = []
-    monkeypatch.setattr(torch.cuda, "set_device", current.append)
-    with _device.working_on(torch.device("cuda:1")):
-        assert current == [torch.device("cuda:1")]
+def test_a_run_makes_its_card_the_current_one_and_starts_no_other(monkeypatch):
+    calls = []
+    monkeypatch.setattr(torch.cuda, "_exchange_device", lambda i: calls.append(("start", i)) or 0)
+    monkeypatch.setattr(torch.cuda, "_maybe_exchange_device", lambda i: calls.append(("back", i)))
+    with _devices.working_on(torch.device("cuda:1")):
+        assert calls == [("start", 1)]
+    assert calls == [("start", 1), ("back", 0)]
 
 
-def test_a_card_that_the_build_lacks_is_refused_with_the_remedy(monkeypatch):
-    card = {"is_available": True, "device_count": 1, "get_device_name": "Tesla V100"}
-    card |= {"get_device_capability": (7, 0), "get_arch_list": ["sm_75", "sm_90a", "sm_120"]}
-    for name in card:
-        monkeypatch.setattr(torch.cuda, name, lambda *_, name=name: card[name])
-    with pytest.raises(ValueError, match=r"V100 is too old.*CUDA 12\.6"):
-        _device.pick_device()
-    card["get_device_capability"] = (8, 9)
-    assert _device.pick_device().type == "cuda"
+CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90a", "sm_100", "sm_120", "compute_120"]
+CUDA_12_6 = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    def install(capabilities, build, version="13.0"):
+        answers = {"is_available": bool(capabilities), "device_count": len(capabilities)}
+        for name, answer in (answers | {"get_device_name": "A", "get_arch_list": build}).items():
+            monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
+        monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
+        monkeypatch.setattr(torch.version, "cuda", version)
+        monkeypatch.setattr(torch.version, "hip", None)
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+
+    return install
+
+
+@pytest.mark.parametrize(
+    ("capability", "build", "remedy"),
+    [((7, 0), CUDA_13, r"too old.*CUDA 12\.6"), ((12, 0), CUDA_12_6, "too new.*CUDA 13")],
+)
+def test_an_unsupported_card_is_passed_over_unless_it_is_asked_for(
+    cards, capability, build, remedy
+):
+    cards([capability], build)
+    with pytest.warns(RuntimeWarning, match=f"CPU.*{remedy}"):
+        assert pick_device().type == "cpu"
+    with pytest.raises(ValueError, match=remedy):
+        pick_device("cuda")
+    cards([capability, (8, 9)], build)
+    assert pick_device() == torch.device("cuda:1")
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 9), (12, 1), (13, 0)])
+def test_a_supported_card_is_the_default(cards, capability):
+    cards([capability], CUDA_13)
+    assert pick_device().type == "cuda"
+
+
+@pytest.mark.parametrize(
+    ("version", "cause"), [(None, "without CUDA"), ("13.0", "driver is too old")]
+)
+def test_a_missing_card_is_blamed_on_the_build_or_the_driver(cards, version, cause):
+    cards([], [], version)
+    with pytest.raises(ValueError, match=cause):
+        pick_device("cuda")
+
+
+def test_running_out_of_memory_in_the_estimate_is_named(table, tmp_path, monkeypatch):
+    def no_memory(*args, **options):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(_job, "train", no_memory)
+    with pytest.raises(OSError, match="out of memory"):
+        cpc.lab.plan_study("pairs", data=table, out=tmp_path, device="cpu", estimate=True)
+
+
+def test_with_workers_the_parent_takes_no_step_even_to_estimate(table, tmp_path, trained, capsys):
+    options = {"data": table, "seeds": 1, "out": tmp_path, "recipe": Recipe(epochs=2)}
+    log = tmp_path / "log"
+
+    def callback(run, number, epoch):
+        log.write_text(f"{run.method} {number} {epoch.val_nll:.6g}")
+
+    study = cpc.lab.run_study(
+        "compare",
+        scale="cpu",
+        methods=["flsd"],
+        device="cpu",
+        workers=2,
+        callback=callback,
+        **options,
+    )
+    assert "Estimated time" in capsys.readouterr().err
+    assert not trained
+    assert log.read_text() == f"flsd 2 {study.records[0].history['val_nll'][1]:.6g}"
+
+
+def test_a_worker_that_cannot_replace_the_cached_images_keeps_its_own(
+    run, images, tmp_path, monkeypatch
+):
+    """Windows refuses to replace a file that another process has open or mapped."""
+    options = {"seeds": 1, "methods": ["cross-entropy"]}
+    usual, move, load = run("shift", images, **options), Path.replace, np.load
+
+    def refusing(path, target):
+        if Path(target).suffix == ".npy":
+            raise PermissionError(13, "Access is denied")
+        return move(path, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    monkeypatch.setattr(np, "load", lambda path, allow_pickle: load(path))  # and never a map
+    assert run("shift", images, out=tmp_path / "new", **options).shift_scores.equals(
+        usual.shift_scores
+    )
 
 
 class Queued:

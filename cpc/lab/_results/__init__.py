@@ -1,0 +1,1 @@
+"""Records, tables and figures. Nothing here imports torch."""

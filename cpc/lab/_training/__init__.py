@@ -1,0 +1,1 @@
+"""One run: the loop, the methods and networks, and the scoring."""
