@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
 import cpc
 
@@ -55,10 +56,13 @@ def test_the_recommended_recipe_beats_tuned_cross_entropy(data, kind):
 
 
 @pytest.mark.parametrize("page", ["README.md", "book/welcome.md"])
-def test_the_first_snippet_runs_as_copied(page):
+def test_the_first_snippet_runs_as_copied_and_ends_calibrated(page):
     names = {}
+    torch.manual_seed(0)
     exec(re.search(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)[1], names)
-    assert names["model"].weight.grad.abs().sum() > 0
+    labels = names["data"].test_y
+    assert cpc.metrics.accuracy(names["probs"], labels) > 0.65
+    assert cpc.metrics.ece(names["probs"], labels) < 0.05
 
 
 def test_the_letter_row():
