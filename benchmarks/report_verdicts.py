@@ -1,4 +1,4 @@
-"""How often `cpc report` says "not calibrated", of models that are and of models that are not."""
+"""How often `cpc report` finds a fault, in models that are calibrated and in others."""
 
 import argparse
 import tempfile
@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from _timing import save_table
 from scipy.special import expit, softmax
 
-from cpc.report._model import Model
-from cpc.report._reader import ReadOptions, read_predictions
-from cpc.report._verdict import LEVEL, judge
+from cpc.report._model import model_of
+from cpc.report._reader import ReadOptions, read_files
+from cpc.report._verdict import judge
+from cpc.stats._result import LEVEL
 
 
 def draw(truth, rng):
@@ -51,6 +53,35 @@ def opposite_subgroups(rng):
     return two_columns(risk), draw(two_columns(risk + np.tile([0.15, -0.15], 500)), rng)
 
 
+def sampled(rng, population, chance):
+    """Keep each row with a chance that depends on its label, and weight it by the inverse."""
+    probs, labels = population(rng)
+    chances = chance(probs, labels, rng)
+    kept = rng.random(len(labels)) < chances
+    return probs[kept], labels[kept], 1 / chances[kept]
+
+
+def case_control(rows, controls, **options):
+    population = partial(rare, rows=rows, **options)
+    return partial(sampled, population=population, chance=lambda p, y, _: np.where(y, 1, controls))
+
+
+def by_class(probs, labels, rng):
+    return np.geomspace(0.02, 0.5, probs.shape[1])[labels]
+
+
+def survey(probs, labels, rng):
+    return (np.where(labels, 0.2, 0.05) * rng.lognormal(0, 0.8, len(labels))).clip(None, 1)
+
+
+def mistakes_first(probs, labels, rng):
+    return np.where(probs.argmax(axis=1) == labels, 0.05, 0.5)
+
+
+def weighted(chance, rows=8000, **options):
+    return partial(sampled, population=partial(network, rows=rows, **options), chance=chance)
+
+
 binary = partial(network, classes=2)
 CALIBRATED = {
     "1,000 x 2": (binary, {}),
@@ -68,7 +99,26 @@ CALIBRATED = {
         {"copies": 10, "group": True},
     ),
 }
+WEIGHTED = {
+    "About 110 cases, and 5% of the controls": (case_control(10_000, 0.05), {}),
+    "About 20 cases, and 5% of the controls": (case_control(2000, 0.05), {}),
+    "About 570 cases, and 1% of the controls": (case_control(50_000, 0.01), {}),
+    "The same, `--by` 5 subgroups": (case_control(50_000, 0.01), {"subgroups": 5}),
+    "A survey of two classes, with log-normal weights": (weighted(survey, classes=2), {}),
+    "The same, each row 5 times, with `--group`": (
+        weighted(survey, rows=2000, classes=2),
+        {"copies": 5, "group": True},
+    ),
+    "Ten classes, kept at rates from 2 to 50%": (weighted(by_class), {}),
+    "Ten classes, mistakes kept ten times as often": (weighted(mistakes_first, 4000), {}),
+    "The same, top class only": (weighted(mistakes_first, 4000), {"top": True}),
+}
 MISCALIBRATED = {
+    "Logits 1.1 times too large, 20,000 x 3": (
+        partial(network, rows=20_000, classes=3, sharpness=1.1),
+        {},
+    ),
+    "Logits twice too large, 1,000 x 10": (partial(network, sharpness=2), {}),
     "Logits 1.2 times too large, 1,000 x 10": (partial(network, sharpness=1.2), {}),
     "The same, top class only": (partial(network, sharpness=1.2), {"top": True}),
     "Log-odds 0.4 too large, 1,000 x 2": (partial(binary, bias=0.4), {}),
@@ -76,6 +126,10 @@ MISCALIBRATED = {
     "10, 30, 70, 90% come true 19, 21, 61, 99%, 1,000 rows": (two_sides, {}),
     "A risk near 1% put 3 times too low, 500 rows": (partial(rare, rows=500, factor=1 / 3), {}),
     "The same, 3,000 rows": (partial(rare, rows=3000, factor=1 / 3), {}),
+    "A risk near 1% put twice too high; 110 cases, weighted": (
+        case_control(10_000, 0.05, factor=2),
+        {},
+    ),
     "15 points off either way in two subgroups, 1,000 rows": (opposite_subgroups, {}),
     "The same, with `--by`": (opposite_subgroups, {"subgroups": 2}),
 }
@@ -83,20 +137,29 @@ MISCALIBRATED = {
 
 def outcome(path, seed, simulate, *, digits=12, copies=1, group=False, subgroups=0, top=False):
     """Write a file, read it back, and judge it."""
-    probs, labels = simulate(np.random.default_rng(seed))
+    probs, labels, *weights = simulate(np.random.default_rng(seed))
     rows = np.arange(len(labels))
     columns = {f"p{i}": column for i, column in enumerate(probs.T)}
     if top:
         columns = {"prediction": probs.argmax(axis=1), "confidence": probs.max(axis=1)}
     columns |= {"label": labels} | ({"source": rows} if group else {})
     columns |= {"part": rows % subgroups} if subgroups else {}
+    columns |= {"weight": weights[0]} if weights else {}
     table = np.column_stack(list(columns.values())).round(digits).repeat(copies, axis=0)
     np.savetxt(path, table, fmt="%.12g", delimiter=",", header=",".join(columns), comments="")
-    options = ReadOptions(group="source" if group else None, by="part" if subgroups else None)
-    model = Model(path.name, read_predictions(path, options), 20, seed)
+    named = {"group": "source", "by": "part", "weight": "weight"}
+    options = ReadOptions(**{option: name for option, name in named.items() if name in columns})
+    (data,) = read_files([path], options, second_logits=False)
+    model = model_of(path.name, data, 20, seed)
     with warnings.catch_warnings(action="ignore"):
         verdict = judge(model)
-    return verdict.rejected, verdict.status == "consistent", model.ece.pvalue <= LEVEL
+    return {
+        "A fault": verdict.rejected,
+        "A large one": verdict.size == "large",
+        "A small one": verdict.rejected and verdict.size == "small",
+        "Consistent": verdict.status == "consistent",
+        "The ECE's test alone rejects": model.top.ece.pvalue <= LEVEL,
+    }
 
 
 def main():
@@ -105,15 +168,15 @@ def main():
     repeats = parser.parse_args().repeats
     for name, scenarios, files in [
         ("report_verdicts", CALIBRATED, repeats),
+        ("report_weights", WEIGHTED, 2 * repeats),
         ("report_power", MISCALIBRATED, repeats // 2),
     ]:
         table = []
         with tempfile.TemporaryDirectory() as folder:
             for title, (simulate, options) in scenarios.items():
                 run = partial(outcome, Path(folder) / "a.csv", simulate=simulate, **options)
-                rates = [f"{rate:.1%}" for rate in np.mean([run(s) for s in range(files)], axis=0)]
-                headings = "Not calibrated", "Consistent", "The ECE's test alone rejects"
-                table.append({"Model": title, **dict(zip(headings, rates, strict=True))})
+                rates = pd.DataFrame(map(run, range(files))).mean()
+                table.append({"Model": title, **rates.map("{:.1%}".format)})
         error = np.sqrt(LEVEL * (1 - LEVEL) / files)
         setting = (
             f"{files} simulated files a row, so a rate of 5% has a standard error of {error:.1%}"

@@ -36,10 +36,16 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 def same_file(first: Path, second: Path) -> bool:
     """Whether two paths lead to one file, through any links, even if it does not exist yet."""
-    if first.exists() and second.exists():
-        return first.samefile(second)
+    first, second = _resolved(first), _resolved(second)
+    if first.exists() or second.exists():
+        return first.exists() and second.exists() and first.samefile(second)
     # Some file systems ignore case, and there is no file yet to ask.
-    return os.path.realpath(first).casefold() == os.path.realpath(second).casefold()
+    return str(first).casefold() == str(second).casefold()
+
+
+def _resolved(path: Path) -> Path:
+    """Writing makes missing folders, after which ``new/../old.csv`` is a file that exists now."""
+    return path if path.exists() else Path(os.path.realpath(path))
 
 
 def check_replaceable(
@@ -49,7 +55,7 @@ def check_replaceable(
 
     ``option`` is the flag that named the path. A folder, a device or a pipe is always refused.
     """
-    if not path.exists():
+    if not (path := _resolved(path)).exists():
         return
     if not path.is_file():
         kind = "a folder" if path.is_dir() else "not a regular file"

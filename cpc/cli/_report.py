@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 _MAX_BINS = 1_000
 
 
 def report(
     file: Annotated[
-        Path, Argument(help="CSV, TSV (gzipped or not), .npz or .npy, with a row for each example.")
+        Path,
+        Argument(help="CSV, TSV (gzipped or not), Parquet, Excel, .npz or .npy: a row an example."),
     ],
     logits: Annotated[
         bool, Option("--logits", help="The values are logits or log-probabilities.")
@@ -24,6 +25,12 @@ def report(
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Also judge each subgroup in this column.")
     ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="Sampling weights, as in a survey; or none.")
+    ] = None,
+    count: Annotated[
+        str | None, Option(metavar="COLUMN", help="The number of cases that each row stands for.")
+    ] = None,
     against: Annotated[
         Path | None, Option(metavar="FILE", help="A second model's predictions for the same rows.")
     ] = None,
@@ -33,6 +40,20 @@ def report(
     ] = None,
     save_repair: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the fitted repair, as JSON.")
+    ] = None,
+    repair_method: Annotated[
+        str, Option(metavar="NAME", help="The repair to try, such as temperature or isotonic.")
+    ] = "auto",
+    force: Annotated[
+        bool, Option("--force", help="Let an output replace a file that cpc did not write.")
+    ] = False,
+    check: Annotated[
+        bool,
+        Option("--check", help="Exit with 1 on a large fault, or if --against is clearly better."),
+    ] = False,
+    bands: Annotated[
+        int | None,
+        Option(min=0, max=100, help="The bands of a numeric --by; 0 keeps each value apart."),
     ] = None,
     bins: Annotated[int, Option(min=1, max=_MAX_BINS, help="The number of equal-width bins.")] = 20,
     seed: Annotated[int, Option(min=0, help="The seed of the simulations and the folds.")] = 0,
@@ -45,6 +66,11 @@ def report(
     predicted: Annotated[
         str | None, Option(metavar="COLUMN", help="The predicted classes, beside their confidence.")
     ] = None,
+    correct: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Whether each prediction was right, beside its confidence."),
+    ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
     codes: Annotated[
         str | None, Option(metavar="MEANINGS", help="What the labels stand for, as '0=bus,1=car'.")
     ] = None,
@@ -73,27 +99,40 @@ def report(
     just one column, for two classes, or the predicted class and its confidence). Use rows that
     the model was not trained on.
     """
-    from cpc.report._files import check_destination, deliver, report_on_files
+    from cpc.report._files import Request, deliver, report_on
     from cpc.report._reader import ReadOptions
+    from cpc.report._report import Settings
 
     if logits and percent:
         raise ValueError("--logits and --percent contradict each other. Give one of them.")
+    if weight is not None and count is not None:
+        raise ValueError("--weight and --count contradict each other. Give one of them.")
     if against is None and against_logits is not None:
         raise ValueError("--against-logits and --against-probs need a file. Add --against FILE.")
-    if html and html == save_repair:
-        raise ValueError("--html and --save-repair name the same file. Give each its own.")
-    paths = [file] if against is None else [file, against]
-    inputs = [*paths, labels] if labels else paths
-    if html:
-        check_destination("--html", html, (".html", ".htm"), inputs)
-    if save_repair:
-        check_destination("--save-repair", save_repair, (".json",), inputs)
+    if bands is not None and by is None:
+        raise ValueError("--bands needs a column to cut. Add --by COLUMN.")
     options = ReadOptions(
-        logits, percent, label, group, columns, first_label, positive, encoding,
-        by=by, labels=labels, codes=codes, predicted=predicted,
-    )  # fmt: skip
-    second_logits = logits if against_logits is None else against_logits
-    found = report_on_files(
-        paths, options, second_logits=second_logits, saves=bool(save_repair), bins=bins, seed=seed
+        logits=logits,
+        percent=percent,
+        label=label,
+        group=group,
+        columns=columns,
+        first_label=first_label,
+        positive=positive,
+        encoding=encoding,
+        by=by,
+        labels=labels,
+        codes=codes,
+        predicted=predicted,
+        weight=weight,
+        count=count,
+        correct=correct,
+        sheet=sheet,
     )
-    print(deliver(found, json=json, html=html, repair=save_repair))
+    paths = [file] if against is None else [file, against]
+    second_logits = logits if against_logits is None else against_logits
+    request = Request(paths, options, second_logits, html, save_repair, force)
+    found = report_on(request, Settings(bins, seed, repair_method, bands))
+    print(deliver(found, request, as_json=json))
+    if check and not found.passes:
+        raise Exit(1)

@@ -4,8 +4,8 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from functools import partial
 from os.path import commonprefix
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -13,12 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cpc import plots
-from cpc.metrics import Reliability
-from cpc.metrics._bins import bin_index
 from cpc.metrics._scores import coverage_curve
-from cpc.plots._diagrams import draw_coverage, draw_points, per_cent
+from cpc.plots._diagrams import draw_coverage
 from cpc.report._assessment import Assessment
-from cpc.report._model import Model
+from cpc.report._model import FullModel, Model
 
 Curves = list[tuple[str | None, Model]]
 _MOST_CLASSES = 12  # in the figure of class totals
@@ -29,18 +27,17 @@ def figures(assessments: list[Assessment]) -> list[dict[str, str]]:
     sections = []
     if len(models := [assessment.model for assessment in assessments]) > 1:
         coverage = _image(_coverage, _named(models))
-        sections.append(_calibration(_named(models), models[0]) | {"coverage": coverage})
-    for assessment in assessments:
-        model, repair = assessment.model, assessment.repair
-        curves: Curves = [(None, model)]
+        sections.append(_calibration(_named(models)) | {"coverage": coverage})
+    for found in assessments:
+        curves: Curves = [(None, found.model)]
         images = {"coverage": _image(_coverage, curves)}
-        if not model.is_top:
+        if isinstance(found.model, FullModel) and not found.model.positive:
             images |= {"totals": _image(_totals, curves), "mistakes": _image(_mistakes, curves)}
-        if worst := sorted(assessment.verdict.subgroups, key=lambda pair: pair[1].pvalue)[:4]:
-            (images["subgroups"],) = _calibration(_named([m for m, _ in worst]), model).values()
-        if repair and repair.helps:
-            curves = [("As given", model), ("Repaired, out of fold", repair.after)]
-        sections.append(images | _calibration(curves, model))
+        if worst := sorted(found.verdict.subgroups, key=lambda part: part.pvalue)[:4]:
+            (images["subgroups"],) = _calibration(_named([part.model for part in worst])).values()
+        if found.helpful:
+            curves = [("As given", found.model), ("Repaired, out of fold", found.helpful.after)]
+        sections.append(images | _calibration(curves))
     return sections
 
 
@@ -48,32 +45,21 @@ def _named(models: list[Model]) -> Curves:
     return list(zip(_short([model.name for model in models]), models, strict=True))
 
 
-def _calibration(curves: Curves, whole: Model) -> dict[str, str]:
-    if not whole.positive or any(model.is_top for _, model in curves):
-        return {"reliability": _image(_reliability, curves)}
-    return {"rates": _image(partial(_rates, whole), curves)}
+def _calibration(curves: Curves) -> dict[str, str]:
+    if all(model.positive for _, model in curves):
+        return {"risk": _image(_risk, curves)}
+    return {"reliability": _image(_reliability, curves)}
 
 
-def _rates(whole: Model, ax: Axes, label: str | None, model: Model) -> None:
-    """The observed against the predicted rate, in tenths of the rows."""
-    i = whole.of_interest
-    chances, happened = model.probs[:, i], model.labels == i
-    tenths = bin_index(chances, 10, "mass") == np.arange(10)[:, None]
-    parts = [Reliability(1).update_top(chances[rows], happened[rows]) for rows in tenths]
-    draw_points(ax, parts, label, None)
-    ax.plot([0, 1], [0, 1], color="#777777", linestyle="--", linewidth=1, zorder=1.5)
-    least = 10 ** np.floor(np.log10(max((whole.labels == i).mean(), 1 / whole.n) / 5))
-    if whole.is_rare:  # logarithmic, but with room for a rate of 0
-        ax.set_xscale("symlog", linthresh=least, linscale=0.4)
-        ax.set_yscale("symlog", linthresh=least, linscale=0.4)
-    ends = (-least / 5 if whole.is_rare else -0.02, 1.02)
-    ax.set(xlim=ends, ylim=ends, ylabel="Observed rate")
-    ax.set_xlabel(f"Predicted probability of {_short([whole.classes[i]])[0]!r}", parse_math=False)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(per_cent)
+def _risk(ax: Axes, label: str | None, model: FullModel) -> None:
+    data, i = model.data, model.of_interest
+    groups = None if model.n_groups == 1 else data.groups  # a subgroup can lie inside one group
+    risk, outcome = data.probs[:, i], data.labels == i
+    plots.risk_diagram(risk, outcome, groups=groups, sample_weight=data.weights, label=label, ax=ax)
+    ax.set_xlabel(f"Predicted probability of {_short([data.classes[i]])[0]!r}", parse_math=False)
 
 
-def _image(draw: Callable[[Axes, str | None, Model], object], curves: Curves) -> str:
+def _image(draw: Callable[[Axes, str | None, Any], object], curves: Curves) -> str:
     with mpl.rc_context(plots.STYLE), warnings.catch_warnings():
         # SVG text is drawn by the browser, which has fonts for the names that Matplotlib lacks.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
@@ -100,26 +86,31 @@ def _short(names: list[str]) -> list[str]:
 
 
 def _reliability(ax: Axes, label: str | None, model: Model) -> None:
-    plots.reliability_diagram(model.reliability, label=label, ax=ax)
+    plots.reliability_diagram(model.top.sums, label=label, ax=ax)
 
 
 def _coverage(ax: Axes, label: str | None, model: Model) -> None:
-    draw_coverage(ax, coverage_curve(*model.top), label)
+    draw_coverage(ax, coverage_curve(*model.top.pair, model.data.weights), label)
 
 
-def _mistakes(ax: Axes, label: str | None, model: Model) -> None:
-    plots.pairwise_histogram(model.probs, model.labels, kind="mistakes", ax=ax)
+def _mistakes(ax: Axes, label: str | None, model: FullModel) -> None:
+    data = model.data
+    plots.pairwise_histogram(
+        data.probs, data.labels, kind="mistakes", sample_weight=data.weights, ax=ax
+    )
     ax.set_xlabel("Predicted class against the true one")  # a report defines no symbols
 
 
-def _totals(ax: Axes, label: str | None, model: Model) -> None:
-    observed = np.bincount(model.labels, minlength=len(model.classes))
-    expected = model.probs.sum(axis=0, dtype=np.float64)
+def _totals(ax: Axes, label: str | None, model: FullModel) -> None:
+    data = model.data
+    observed = np.bincount(data.labels, data.weights, len(data.classes))
+    weighted = data.probs if data.weights is None else data.weights[None] @ data.probs
+    expected = weighted.sum(axis=0, dtype=np.float64)
     shown = np.sort(np.argsort(-np.abs(observed - expected))[:_MOST_CLASSES])
     rows = np.arange(len(shown))
     ax.barh(rows - 0.2, expected[shown], 0.4, label="Expected by the model")
     ax.barh(rows + 0.2, observed[shown], 0.4, label="Seen", color="#999999")
-    ax.set_yticks(rows, _short([model.classes[i] for i in shown]), parse_math=False)
+    ax.set_yticks(rows, _short([data.classes[i] for i in shown]), parse_math=False)
     ax.set(xlabel="Rows", ylim=(len(shown) - 0.4, -0.6))
     ax.grid(False, axis="y")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)

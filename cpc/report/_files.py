@@ -1,63 +1,116 @@
 """The report from files and to files, for ``cpc report``."""
 
-from dataclasses import replace
+import json
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from cpc._files import write_text
+from cpc._files import check_replaceable, same_file, write_text
 from cpc._json import strict_json
-from cpc.report._assessment import Assessment, Options
-from cpc.report._model import Model
-from cpc.report._reader import ReadOptions, align, read_predictions
-from cpc.report._report import Report
+from cpc.posthoc import Calibrator
+from cpc.report._reader import ReadOptions, read_files
+from cpc.report._report import Report, Settings
+from cpc.report._words import Usage, say, wrap
+
+_ENDS = 1000  # the bytes at each end of a file by which we know our own
 
 
-def report_on_files(
-    paths: list[Path],
-    options: ReadOptions,
-    *,
-    second_logits: bool,
-    saves: bool,
-    bins: int,
-    seed: int,
-) -> Report:
-    data = [read_predictions(paths[0], options)]
-    for path in paths[1:]:  # the groups and subgroups are the first file's
-        second = replace(options, logits=second_logits, group=None, by=None)
-        data.append(align(data[0], read_predictions(path, second)))
-    models = (Model(name, d, bins, seed) for name, d in zip(_names(paths), data, strict=True))
-    flags = Options(by="--by", group="--group", save="--save-repair FILE")
-    each = flags._replace(save="") if saves else flags, flags  # only the first's repair is saved
-    return Report(list(map(Assessment, models, each)))
+@dataclass(frozen=True)
+class Request:
+    """The files of one call of ``cpc report``, and how to read them."""
+
+    paths: list[Path]
+    options: ReadOptions
+    second_logits: bool
+    html: Path | None
+    repair: Path | None
+    force: bool
+
+    def check_outputs(self, more_repairs: Sequence[Path] = ()) -> None:
+        """Refuse to write on an input, twice on one file, or on a file that is not ours."""
+        taken = {path: "is an input" for path in (*self.paths, self.options.labels) if path}
+        outputs: list[tuple[str, Path | None, Callable[[Path], bool]]]
+        outputs = [("--html", self.html, _is_page)]
+        outputs += [("--save-repair", path, _is_repair) for path in (self.repair, *more_repairs)]
+        for option, path, is_ours in outputs:
+            if path is None:
+                continue
+            if use := next((use for other, use in taken.items() if same_file(path, other)), None):
+                raise ValueError(f"{option} {path} {use}. Name another file.")
+            check_replaceable(path, is_ours, force=self.force, option=option)
+            taken[path] = f"is the same file as {option}"
+
+    def usages(self, *, private: bool) -> list[Usage]:
+        """A page may be shared, so it is ``private``: its commands name no folder."""
+
+        def typed(value: object) -> str:
+            text = value.name if private and isinstance(value, Path) else str(value)
+            return shlex.quote(_printable(text))
+
+        percent = self.options.percent and not self.second_logits
+        second = replace(self.options, logits=self.second_logits, percent=percent)
+        words = ["cpc report", typed(self.paths[-1])]
+        for field in fields(second):
+            if (value := getattr(second, field.name)) is not None and value is not False:
+                words += [
+                    f"--{field.name.replace('_', '-')}",
+                    *[typed(value)] * (value is not True),
+                ]
+        borrowed = (second.group, second.by, second.weight, second.count)
+        return [
+            Usage(True, saved=typed(self.repair) if self.repair else ""),
+            Usage(True, " ".join(words), tuple(filter(None, borrowed))),
+        ]
 
 
-def deliver(report: Report, *, json: bool, html: Path | None, repair: Path | None) -> str:
-    """Write the files that were asked for, and return what to print."""
-    data, said = report.to_dict(), []
-    if html:
-        write_text(html, report.to_html())
-        said.append(f"Wrote the page to {html}.")
-    if repair:
-        fit = report.fit_repair()
-        classes = ["wrong", "right"] if data["top_only"] else data["class_names"]
-        write_text(repair, strict_json({**fit.to_dict(), "classes": classes}))
-        advised = "" if data["repair"] and data["repair"]["advised"] else ", which is not advised,"
-        said.append(
-            f"Wrote the repair ({fit.method}){advised} to {repair}.\nLoad it with "
-            "cpc.posthoc.Calibrator.from_dict, and apply it to logits or\nlog-probabilities "
-            'whose columns are in the order of its "classes".'
-        )
-    written = {"html": html and str(html), "repair": repair and str(repair)}
-    if json:
-        return strict_json(data | {"written": written}, indent=2)
-    return "\n\n".join([str(report), *said])
+def report_on(request: Request, settings: Settings) -> Report:
+    request.check_outputs()
+    given = read_files(request.paths, request.options, second_logits=request.second_logits)
+    return Report(given, _names(request.paths), settings, request.usages(private=False))
 
 
-def check_destination(option: str, path: Path, kinds: tuple[str, ...], inputs: list[Path]) -> None:
-    """Refuse a slip such as ``--html second.csv``, which would overwrite predictions."""
-    if path.is_dir():
-        raise ValueError(f"{option} {path} is a folder. Name a file that ends in {kinds[0]}.")
-    if path.exists() and (path.suffix.lower() not in kinds or any(map(path.samefile, inputs))):
-        raise ValueError(f"{option} would overwrite {path}. Name a new file, ending in {kinds[0]}.")
+def deliver(report: Report, request: Request, *, as_json: bool) -> str:
+    """Write the files that were asked for, or none if one is refused; return what to print."""
+    found, by, texts, parts = report._found[0], report._by, {}, {}
+    if html := request.html:
+        texts[html] = report._html(report._describe(request.usages(private=True)), whole_page=True)
+    if path := request.repair:
+        about = {"model": found.model.name, "read_from": found.model.data.read_from}
+        texts[path] = strict_json(report.fit_repair().to_dict() | about)
+        for i, name in enumerate(found.advised_subgroups if by else (), 1):
+            parts[name] = path.with_stem(
+                "-".join([path.stem, str(i), *re.findall(r"\w+", name[:40])])
+            )
+            rows = {"subgroup": {"column": by.column, "name": name, "band": by.ends.get(name)}}
+            texts[parts[name]] = strict_json(report.fit_repair(name).to_dict() | about | rows)
+    request.check_outputs(list(parts.values()))
+    for target, text in texts.items():
+        write_text(target, text)
+    written = {"html": html, "repair": path} | ({"subgroup_repairs": parts} if parts else {})
+    if as_json:
+        return strict_json(report.to_dict() | {"written": written}, indent=2, default=str)
+    return "\n\n".join([str(report), *map(wrap, say("written", found, written))])
+
+
+def _is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(_ENDS)
+        file.seek(max(path.stat().st_size - _ENDS, 0))
+        end = file.read(_ENDS)
+    return b"<title>Calibration of " in start and b"<p>Made by cpc " in end
+
+
+def _is_repair(path: Path) -> bool:
+    with path.open("rb") as file:
+        if b'"version"' not in (start := file.read(_ENDS)):  # so a huge file is not read
+            return False
+        try:
+            Calibrator.from_dict(json.loads(start + file.read()))
+        except (ValueError, RecursionError):
+            return False
+    return True
 
 
 def _names(paths: list[Path]) -> list[str]:
@@ -68,4 +121,8 @@ def _names(paths: list[Path]) -> list[str]:
         differing = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
         start = next(differing, -1)
         names = [str(Path(*parts[start:])) for parts in (first, second)]
-    return ["".join(c if c.isprintable() else "?" for c in name) for name in names]
+    return list(map(_printable, names))
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else "?" for c in text)

@@ -1,25 +1,22 @@
-"""Trying repairs on rows left out of their fit, and what to advise."""
+"""Trying repairs on rows left out of their fit."""
 
 import math
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import softmax
 
 from cpc._arrays import Integers
 from cpc._sampling import Interval, draw_folds
-from cpc.posthoc import Calibrator, fit_calibrator, fit_temperature
-from cpc.report._model import Model
+from cpc.posthoc import Calibrator, fit_temperature
+from cpc.posthoc._calibrator import METHODS
+from cpc.posthoc._choice import Fitting
+from cpc.report._model import FullModel, Model, TopModel
 from cpc.report._verdict import judge
 
 _SAMPLE = 100_000  # over the root of the number of classes: the rows that take a few seconds
-_NAMES = {
-    "temperature": "Temperature scaling",
-    "gaps": "Gap scaling",
-    "classes": "Scaling with class terms",
-    "gaps+classes": "Gap scaling with class terms",
-    "isotonic": "Isotonic regression",
-}
+_NEAR = 1.03  # a method whose NLL is further above the chosen one's is not tried as its equal
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,102 +24,134 @@ class Scaling:
     """The temperature for all rows, and what scaling does out of fold."""
 
     temperature: float
-    after: Model
+    after: FullModel
     gain: Interval
 
 
-def try_temperature(model: Model) -> Scaling | str:
-    """Or the reason why there is no temperature."""
-    if model.is_top:
-        return "it needs the probability of every class"
-    if model.impossible.size and model.logits is None and not model.stand_in:
-        return "no temperature can raise a label's probability of 0"
-    if not (overall := fit_temperature(model.log(model.scored), model.labels)).converged:
-        cause = "" if model.correct.all() else "the model is near chance or worse: "
-        return cause + overall.reason
-    model = _sample(model)
-    logits, folds = model.log(model.scored), _folds(model)
+@dataclass(frozen=True)
+class Untried:
+    cause: Literal["top only", "zeros", "refused", "chance", "few mistakes", "chance in folds"]
+    detail: str = ""  # the reason that the fit gave
+
+
+def try_temperature(model: Model) -> Scaling | Untried:
+    if isinstance(model, TopModel):
+        return Untried("top only")
+    if model.impossible.size and model.data.logits is None and not model.stand_in:
+        return Untried("zeros")
+    data = model.data
+    overall = fit_temperature(model.log(model.scored), data.labels, sample_weight=data.weights)
+    if not overall.converged:
+        return Untried("refused" if model.top.correct.all() else "chance", overall.reason)
+    model = model.subset(_sample(model))
+    logits, data = model.log(model.scored), model.data
+    folds = draw_folds(np.arange(model.n) if data.groups is None else data.groups, model.seed)
     temperatures = np.empty((model.n, 1), logits.dtype)
-    for held_out in (folds == fold for fold in np.unique(folds)):
-        fit = fit_temperature(logits[~held_out], model.labels[~held_out])
-        if not fit.converged and model.correct[~held_out].all():
-            return "there are too few mistakes to cross-validate one"
+    for rest in (folds != fold for fold in np.unique(folds)):
+        weights = None if data.weights is None else data.weights[rest]
+        fit = fit_temperature(logits[rest], data.labels[rest], sample_weight=weights)
         if not fit.converged:
-            return "the model is so near chance that in some folds no finite temperature is best"
-        temperatures[held_out] = fit.temperature
+            return Untried("few mistakes" if model.top.correct[rest].all() else "chance in folds")
+        temperatures[~rest] = fit.temperature
     scaled = (logits - logits.max(axis=1, keepdims=True)) / temperatures
-    after = model.with_probs(softmax(scaled, axis=1), scaled)
+    after = model.repaired(softmax(scaled, axis=1), scaled)
     return Scaling(overall.temperature, after, model.nll(minus=after))
 
 
+@dataclass(frozen=True)
+class Threshold:
+    """What a repair of two classes does to a threshold of 0.5."""
+
+    events: int
+    caught_before: int
+    caught_after: int
+    moves_to: float  # the repaired probability of a row that had 0.5
+
+
 class Repair:
-    """What ``fit_calibrator`` chooses, and the same rows before and after it, out of fold."""
+    """One method, fitted to some ``rows`` of a model, and what it does to them out of fold."""
 
-    def __init__(self, model: Model) -> None:
-        self.before = part = _sample(model)
-        self.is_sample = part.n < model.n
-        self.fit = fit_to(part, "auto")
-        logits, folds = part.log(part.probs), _folds(part)
-        method, masked = self.fit.method, not self.fit.zero_probability
-        probs = np.empty_like(logits)
-        for held_out in (folds == fold for fold in np.unique(folds)):
-            rest = logits[~held_out], part.labels[~held_out]
-            fit = fit_calibrator(*rest, method=method, masked=masked)
-            probs[held_out] = fit.apply(logits[held_out])
-        self.after = part.with_probs(probs)
-        self.gain, self.verdict = part.nll(minus=self.after), judge(self.after)
-        self.one_sided = bool(model.correct.all() or np.ptp(model.labels) == 0)
+    def __init__(self, model: Model, rows: Integers, fitting: Fitting, method: str) -> None:
+        self.model, self.rows, self.fit = model, rows, fitting.fit(method)
+        self.probs = fitting.out_of_fold(self.fit.method)
+        self.before: Any = model.subset(rows)
+        self.after = self.before.repaired(self.probs)
+        self.gain, self.verdict = self.before.nll(minus=self.after), judge(self.after)
+        self.one_sided = bool(model.top.correct.all() or np.ptp(model.to_repair()[1]) == 0)
         gains = self.gain.low > 0 or self.gain.value == math.inf  # an infinite one has no interval
-        self.helps = method != "none" and gains and not self.one_sided
+        self.helps = self.fit.method != "none" and gains and not self.one_sided
 
-    def advice(self, scaling: Scaling | str) -> str:
-        before, after, fit = self.before, self.after, self.fit
-        rows = f"a sample of {before.n:,} rows" if self.is_sample else "these rows"
-        if self.one_sided:
-            return (
-                "No repair is advised: on rows with no mistake, or of one class, it would only "
-                "learn to be certain. Check that the labels are the true classes of held-out rows."
-            )
-        if not self.helps:
-            return f"Repairs were tried, and none brings a clear gain on {rows}."
-        recipe = ", once the zeros are lifted" if "smoothing" in fit.steps else ""
-        if list(fit.steps) == ["temperature"] and isinstance(scaling, Scaling):
-            recipe = f": divide the logits by {scaling.temperature:.3g}"
-            if before.logits is None:
-                recipe = (
-                    f": raise every class's probability to the power {1 / scaling.temperature:.3g}"
-                    ", then divide each row by its sum"
-                )
-        changes = f"the ECE from {before.ece.ece:.1%} to {after.ece.ece:.1%}"
-        if not before.is_top:
-            nll = f"{before.nll().value:.3g} to {after.nll().value:.3g}".replace("inf", "infinity")
-            changes = f"the NLL from {nll} and {changes}"
-        name = "Rescaling the confidence" if before.is_top else _NAMES[fit.method]
-        text = f"{name} helps{recipe}. Out of fold on {rows}, it takes {changes}."
-        if after.ece.low > before.ece.ece or before.brier(minus=after).high < 0:
-            text += " That is a trade-off: the ECE or the Brier score gets clearly worse."
-        if fit.can_change_predictions and not before.is_top:
-            old, new = before.correct.mean(), after.correct.mean()
-            text += f" It can change predictions: accuracy goes from {old:.1%} to {new:.1%}."
-        left = " ".join(self.verdict.findings[:2])
-        if self.verdict.rejected:
-            return f"{text} Afterwards it is still not calibrated. {left}"
-        return f"{text} Afterwards {left[0].lower()}{left[1:]}"
+    @property
+    def is_trade_off(self) -> bool:
+        """Whether the ECE or the Brier score gets clearly worse."""
+        before, after = self.before, self.after
+        worse_brier = isinstance(before, FullModel) and before.brier(minus=after).high < 0
+        return bool(worse_brier or after.top.ece.low > before.top.ece.ece)
+
+    @property
+    def threshold(self) -> Threshold | None:
+        if not (event := self.before.positive):
+            return None
+        i, both = self.before.of_interest, (self.before.data.probs, self.probs)
+        old, new = (int((probs[event.happened, i] >= 0.5).sum()) for probs in both)
+        even = float(self.fit._probs(np.zeros((1, 2)))[0, i])
+        return Threshold(int(event.happened.sum()), old, new, even)
+
+    def repaired(self, rows: Integers) -> Model:
+        """These rows of the model, each repaired by a fit that did not see it."""
+        part = self.model.subset(rows)
+        probs = self.fit._probs(part.to_repair()[0])
+        _, here, there = np.intersect1d(rows, self.rows, return_indices=True)
+        probs[here] = self.probs[there]
+        return part.repaired(probs)
+
+
+def find_repair(model: Model, method: str, sharing: int = 1) -> Repair | Untried:
+    """The repair to offer. Several subgroups may be ``sharing`` the time that it takes."""
+    rows = _sample(model, min(sharing, 10))
+    try:
+        first = Repair(model, rows, fitting := _fitting(model.subset(rows)), method)
+    except ValueError as refusal:
+        return Untried("refused", str(refusal))
+    # The choice takes the simplest of the methods that tie. If that fails, another may pass.
+    scores, chosen = first.fit.scores, first.fit.method
+    for other in METHODS[METHODS.index(chosen) + 1 :] if first.verdict.findings else ():
+        if first.helps and other in scores and scores[other] <= _NEAR * scores[chosen]:
+            repair = Repair(model, rows, fitting, other)
+            ties = not repair.after.nll(minus=first.after).low > 0
+            if ties and repair.helps and not repair.verdict.findings:
+                return repair
+    return first
 
 
 def fit_to(model: Model, method: str) -> Calibrator:
-    logits = model.log(model.probs)
-    return fit_calibrator(logits, model.labels, method=method, groups=model.groups, seed=model.seed)
+    """Fit to all the rows. One column's two classes are put in scikit-learn's order."""
+    data = model.data
+    flip = isinstance(model, FullModel) and data.one_column and not _is_sorted(data.classes)
+    return _fitting(model, flip).fit(method)
 
 
-def _sample(model: Model) -> Model:
+def _is_sorted(names: tuple[str, ...]) -> bool:
+    try:
+        return float(names[0]) < float(names[1])
+    except ValueError:
+        return names[0] < names[1]
+
+
+def _fitting(model: Model, flip: bool = False) -> Fitting:
+    (logits, labels, classes), data = model.to_repair(), model.data
+    if flip:
+        logits, labels, classes = logits[:, ::-1], 1 - labels, classes[::-1]
+    design: dict[str, Any] = {"groups": data.groups, "weights": data.weights}
+    return Fitting(logits, labels, **design, counted=data.counted, classes=classes, seed=model.seed)
+
+
+def _sample(model: Model, sharing: int = 1) -> Integers:
     """All the rows or a sample, in an order that their values fix, whatever the file's order."""
-    logits, most = model.log(model.scored), int(_SAMPLE / math.sqrt(model.probs.shape[1]))
-    rows = np.lexsort((model.labels, logits[np.arange(model.n), model.labels], logits.max(axis=1)))
-    if model.n > most:
-        rows = np.random.default_rng(model.seed).choice(rows, most, replace=False)
-    return model.subset(rows, model.name)
-
-
-def _folds(model: Model) -> Integers:
-    return draw_folds(np.arange(model.n) if model.groups is None else model.groups, model.seed)
+    logits, labels, _ = model.to_repair()
+    if isinstance(model, FullModel) and model.stand_in:
+        logits = model.log(model.scored)
+    keys = labels, logits[np.arange(model.n), labels], logits.max(axis=1)
+    rows = np.lexsort(keys if model.data.weights is None else (model.data.weights, *keys))
+    most = int(_SAMPLE / sharing / math.sqrt(logits.shape[1]))
+    return rows if model.n <= most else np.random.default_rng(model.seed).choice(rows, most, False)

@@ -1,35 +1,63 @@
 """A finished report. Its text and its page are templates over the data of its JSON."""
 
 import json
-import math
-from functools import cache
-from textwrap import TextWrapper
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from cpc import __version__
 from cpc._json import strict_json
 from cpc._printing import Printable
 from cpc.posthoc import Calibrator
+from cpc.posthoc._calibrator import METHODS
 from cpc.report._assessment import Assessment
-from cpc.report._comparison import compare
-from cpc.report._metrics import METRICS
+from cpc.report._book import chapter_addresses
+from cpc.report._comparison import Comparison
+from cpc.report._describe import describe, describe_comparison
+from cpc.report._model import model_of
+from cpc.report._reader import Predictions, TopPredictions
 from cpc.report._repair import fit_to
-from cpc.report._verdict import amount
+from cpc.report._subgroups import divide
+from cpc.report._words import Usage, template
 
 _VERSION = 1  # keys may be added within a version, but never changed or removed
+
+
+@dataclass(frozen=True)
+class Settings:
+    bins: int
+    seed: int
+    method: str
+    bands: int | None
+
+    def __post_init__(self) -> None:
+        if self.method not in (known := ("auto", *METHODS)):
+            raise ValueError(f"the repair method is {self.method!r}; use one of {', '.join(known)}")
 
 
 class Report(Printable):
     """The result of :func:`assess`. It prints as text, and a notebook shows it with figures."""
 
-    def __init__(self, assessments: list[Assessment]) -> None:
-        self._assessments = first, *others = assessments
-        model = first.model
-        self._data = {"version": _VERSION, "bins": model.bins, "seed": model.seed, **first.data}
-        for other in others:
-            self._data |= {"against": other.data, "comparison": compare(model, other.model)}
+    def __init__(
+        self,
+        given: Sequence[Predictions | TopPredictions],
+        names: Sequence[str],
+        settings: Settings,
+        usages: Sequence[Usage] = (Usage(), Usage(own_command="assess")),
+    ) -> None:
+        full = (data for data in given if isinstance(data, Predictions))
+        if settings.method == "isotonic" and any(len(data.classes) > 2 for data in full):
+            raise ValueError("the repair method 'isotonic' needs two classes; use 'gaps' or 'auto'")
+        self._by = by = given[0].by and divide(given[0].by, settings.bands)
+        named = zip(names, (replace(data, by=by) for data in given), strict=False)
+        models = [model_of(name, data, settings.bins, settings.seed) for name, data in named]
+        with warnings.catch_warnings(action="ignore"):  # the findings hold what they would say
+            self._found = [Assessment(model, settings.method) for model in models]
+            self._comparison = Comparison(*self._found) if len(models) > 1 else None
+        worse = self._comparison is not None and self._comparison.first_is_worse
+        #: What ``--check`` asks: no large fault, and not clearly worse than the other model.
+        self.passes = not (self._found[0].verdict.size == "large" or worse)
+        self._data = self._describe(usages)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``cpc report --json`` prints. A value that is infinite or undefined is None."""
@@ -37,52 +65,46 @@ class Report(Printable):
 
     def to_html(self) -> str:
         """A web page with figures, which runs no script and asks for no other file."""
-        return self._html(whole_page=True)
+        return self._html(self._data, whole_page=True)
 
-    def fit_repair(self) -> Calibrator:
-        """Fit the report's repair of the first model to all the rows.
+    def fit_repair(self, subgroup: object = None) -> Calibrator:
+        """Fit the report's repair of the first model to all the rows, or to a subgroup's.
 
-        Apply it to ``np.log(probs)``. If the report tried none, ``fit_calibrator`` chooses.
+        Use it as ``fit.apply(probs=...)``. If the report tried none, ``fit_calibrator`` chooses.
         """
-        model, repair = self._assessments[0].model, self._assessments[0].repair
-        if repair and not repair.is_sample:
-            return repair.fit
-        return fit_to(model, repair.fit.method if repair else "auto")
+        found = self._found[0]
+        model, repair = found.model, found.repair
+        if subgroup is not None:
+            parts = {part.model.name: part.model for part in found.verdict.subgroups}
+            if str(subgroup) not in parts:
+                raise ValueError(f"subgroup is {subgroup!r}; name one of {list(parts)}")
+            model, repair = parts[str(subgroup)], found.subgroup_repairs.get(str(subgroup))
+        if not repair:
+            return fit_to(model, found.method)
+        return replace(fit_to(model, repair.fit.method), scores=repair.fit.scores)
 
     def __str__(self) -> str:
-        return _environment(False).get_template("report.txt").render(report=self._data).strip()
+        return template("report.txt").render(report=self._data).strip()
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return self._html(whole_page=False)
+        return self._html(self._data, whole_page=False)
 
-    def _html(self, *, whole_page: bool) -> str:
+    def _describe(self, usages: Sequence[Usage]) -> dict[str, Any]:
+        first, model = self._found[0], self._found[0].model
+        data = {"version": _VERSION, "bins": model.bins, "seed": model.seed, "passes": self.passes}
+        with warnings.catch_warnings(action="ignore"):
+            data |= describe(first, usages[0])
+            if self._comparison:
+                data["against"] = describe(self._found[1], usages[1])
+                data["comparison"] = describe_comparison(self._comparison)
+        return data
+
+    def _html(self, data: dict[str, Any], *, whole_page: bool) -> str:
         from cpc.report._figures import figures  # Matplotlib is slow to import
 
-        page, images = _environment(True).get_template("page.html"), figures(self._assessments)
-        return page.render(report=self._data, figures=images, whole_page=whole_page)
-
-
-@cache
-def _environment(escape: bool) -> Environment:
-    environment = Environment(
-        loader=PackageLoader("cpc.report", "_templates"),
-        autoescape=escape,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {"metrics": METRICS, "version": __version__}
-    environment.filters |= {"number": _number, "amount": amount, "wrap": _wrap}
-    return environment
-
-
-def _number(value: float, spec: str) -> str:
-    return "none" if math.isnan(value) else format(value, spec).replace("inf", "infinite")
-
-
-def _wrap(text: str, bullet: str = "") -> str:
-    wrapper = TextWrapper(79, bullet, " " * len(bullet))
-    wrapper.break_on_hyphens = wrapper.break_long_words = False  # options and names stay whole
-    return wrapper.fill(text)
+        chapters = chapter_addresses() if whole_page else {}
+        return template("page.html").render(
+            report=data, figures=figures(self._found), whole_page=whole_page, chapters=chapters
+        )

@@ -1,11 +1,14 @@
 import base64
+import json
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
 import pytest
 
+from cpc.report._book import CHAPTERS
 from cpc.report._figures import _short
 
 
@@ -40,7 +43,8 @@ def test_the_page_is_self_contained_and_names_stay_text(report_json, simulate, s
     assert not {"b", "i", "script"} & {tag for tag, _ in page.tags}
     for text in ("<b>bold</b>", "<i>_$a$.csv", f"{found['ece']:.2%}", "overconfident"):
         assert text in page.text
-    addresses = [attrs[key] for _, attrs in page.tags for key in ("src", "href") if key in attrs]
+    loaded = (attrs for tag, attrs in page.tags if tag != "a")
+    addresses = [attrs[key] for attrs in loaded for key in ("src", "href") if key in attrs]
     assert all(address.startswith("data:") for address in addresses)
 
     images = [attrs for tag, attrs in page.tags if tag == "img"]
@@ -82,3 +86,33 @@ def test_predictions_are_never_overwritten(cpc_command, simulate, save_csv, tmp_
         for option in ("--html", "--save-repair"):
             assert cpc_command("report", first, option, target).status == 2
     assert first.read_bytes() == second.read_bytes() == before
+
+
+def links(report_json, save_npz, tmp_path):
+    report_json(save_npz(probs=[0.2, 0.7], labels=[0, 1]), "--html", tmp_path / "a.html")
+    return [attrs["href"] for tag, attrs in Page(tmp_path / "a.html").tags if tag == "a"]
+
+
+def test_chapters_are_links_in_the_books_own_workflow(report_json, save_npz, tmp_path, monkeypatch):
+    for name, value in {"SERVER_URL": "https://example.org", "REF_NAME": "v2"}.items():
+        monkeypatch.setenv(f"GITHUB_{name}", value)
+    monkeypatch.setenv("GITHUB_REPOSITORY", "owner/name")
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(root := Path(__file__).parents[2]))
+    (link,) = links(report_json, save_npz, tmp_path)
+    assert (root / link.removeprefix("https://example.org/owner/name/blob/v2/")).is_file()
+    assert all((root / "notebooks" / f"{name}.ipynb").is_file() for name in CHAPTERS.values())
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path))  # a user's own project
+    assert links(report_json, save_npz, tmp_path) == []
+
+
+def test_chapters_are_links_if_pip_knows_the_repository(
+    report_json, save_npz, tmp_path, monkeypatch
+):
+    (folder := tmp_path / "cpc_calibration-1.0.dist-info").mkdir()
+    origin = {"url": "https://github.com/owner/name.git", "vcs_info": {"commit_id": "abc"}}
+    (folder / "direct_url.json").write_text(json.dumps(origin))
+    (folder / "METADATA").write_text("Name: cpc-calibration\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delenv("GITHUB_REPOSITORY", raising=False)
+    (link,) = links(report_json, save_npz, tmp_path)
+    assert link.startswith("https://github.com/owner/name/blob/abc/notebooks/12-")

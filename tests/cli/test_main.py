@@ -27,6 +27,9 @@ def test_version(cpc_command):
         (["report", "a.csv", "--bins", "1000000000"], "--bins"),
         (["report", "a.csv", "--logits", "--percent"], "contradict"),
         (["report", "a.csv", "--against-probs"], "Add --against"),
+        (["report", "a.csv", "--weight", "w", "--count", "n"], "contradict"),
+        (["report", "a.csv", "--bands", "3"], "Add --by"),
+        (["report", "a.csv", "--repair-method", "platt"], "isotonic"),
         (["summarise"], "No such command"),
     ],
 )
@@ -38,10 +41,10 @@ def test_a_mistake_ends_with_one_message_and_status_2(cpc_command, args, message
 
 
 def test_ctrl_c_ends_quietly(cpc_command, monkeypatch):
-    def interrupt(*args):
+    def interrupt(*args, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_files, "read_predictions", interrupt)
+    monkeypatch.setattr(_files, "read_files", interrupt)
     result = cpc_command("report", "a.csv")
     assert (result.status, result.out, result.err) == (130, "", "")
 

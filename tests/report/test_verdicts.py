@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from cpc import metrics
-from cpc.report import _repair, assess
+from cpc.report import assess
 
 PASSES = ("consistent", "inconclusive")
 pytestmark = pytest.mark.filterwarnings("error")
@@ -27,7 +27,7 @@ def test_errors_that_cancel_between_classes_are_found():
     found = assess(0.1 + 0.6 * np.eye(4)[predicted], labels).to_dict()
     assert found["ece"] == pytest.approx(0, abs=1e-9)
     assert min(found["tests"][key]["pvalue"] for key in ("ece", "true_model", "class_totals")) > 0.9
-    assert found["verdict"]["status"] == "miscalibrated"
+    assert (found["verdict"]["status"], found["verdict"]["size"]) == ("miscalibrated", "large")
     assert found["repair"]["advised"]
 
 
@@ -35,7 +35,7 @@ def test_errors_that_cancel_between_two_sides_are_found():
     labels = exactly([0.19, 0.21, 0.61, 0.99], 5000)
     found = assess(np.repeat([0.1, 0.3, 0.7, 0.9], 5000), labels).to_dict()
     assert found["ece"] == pytest.approx(0, abs=1e-9)
-    assert found["verdict"]["status"] == "miscalibrated"
+    assert (found["verdict"]["status"], found["verdict"]["size"]) == ("miscalibrated", "large")
     worst = found["tests"]["class_by_class"]
     assert abs(worst["observed"] - worst["expected"]) / worst["rows"] == pytest.approx(0.09)
     assert found["repair"]["verdict"]["status"] == "consistent"
@@ -103,16 +103,11 @@ def test_advice_does_not_harm_a_model_with_a_cut_tail(simulate):
     assert metrics.ece(repaired, model.labels[3000:]) < 0.04
 
 
-def test_a_repair_that_worsens_the_ece_says_so(simulate, monkeypatch):
-    fit = _repair.fit_calibrator
-    monkeypatch.setattr(
-        _repair, "fit_calibrator", lambda *data, **more: fit(*data, method="temperature")
-    )
+def test_a_repair_that_worsens_the_ece_says_so(simulate):
     model = simulate(3000, 10, spread=3)
     probs = np.where(model.probs > 0.03, model.probs, 1e-9)
-    text = assess(probs / probs.sum(axis=1, keepdims=True), model.labels).to_dict()["verdict"][
-        "text"
-    ]
+    probs /= probs.sum(axis=1, keepdims=True)
+    text = assess(probs, model.labels, repair_method="temperature").to_dict()["verdict"]["text"]
     assert "trade-off" in text
     assert "still not calibrated" in text
 
@@ -128,7 +123,7 @@ def test_errors_that_cancel_between_subgroups_are_found():
     assert assess(risk, labels).to_dict()["verdict"]["status"] == "consistent"
     found = assess(risk, labels, by=sex).to_dict()
     assert found["verdict"]["status"] == "miscalibrated"
-    assert "chapter 14" in found["verdict"]["text"]
+    assert (found["verdict"]["size"], found["verdict"]["next"]) == ("large", "repair subgroups")
     women, men = (part["verdict"]["text"] for part in found["subgroups"])
     assert "too few" in women
     assert "too many" in men
@@ -210,7 +205,7 @@ def test_one_repair_is_not_the_next_step_for_subgroups_that_differ():
     labels, site = exactly([0.3, 0.6], 500), np.repeat(["north", "south"], 500)
     verdict = assess(np.full(1000, 0.3), labels, by=site).to_dict()["verdict"]
     assert "'south'" in verdict["paragraphs"][1]
-    assert "each subgroup" in verdict["paragraphs"][-1]
+    assert verdict["next"] == "repair subgroups"
 
 
 def test_a_repair_is_judged_on_groups_that_it_never_saw():

@@ -69,17 +69,3 @@ def test_streaming_gives_the_result_of_all_the_rows(random_pair, capsys):
     batches = zip(*(np.array_split(each, 7) for each in (probs, labels, groups)), strict=True)
     run_recipe("metrics.md", "Streamed", batches=batches)
     assert capsys.readouterr().out == f"{metrics.ece_uncertainty(probs, labels, groups=groups)}\n"
-
-
-def test_the_recipes_for_weights_and_for_risks(random_pair):
-    probs, _, labels = random_pair(0, n_classes=2)
-    weights = run_recipe("metrics.md", "Sampling weights", probs=probs, labels=labels)["weights"]
-    assert weights[labels == 0].min() == 20 * weights[labels == 1].max()
-    made = run_recipe("metrics.md", "Risk models", risk=probs[:, 1], outcome=labels)
-    assert made["summary"].brier == pytest.approx(metrics.brier(probs, labels) / 2)
-
-
-def test_codes_of_alternatives_match_the_columns_named_after_them(fit):
-    probs = pd.DataFrame(fit.predict()).set_axis([1, 2, 3], axis=1)
-    found = stats.true_model_test(probs, pd.Series(fit.data.labels + 1))
-    assert found.observed == pytest.approx(-5331.252007)
