@@ -100,15 +100,25 @@ def match_labels(
 def match_columns(scores: ArrayLike, classes: Sequence[object]) -> Integers:
     """Give each column's position in ``classes``: by name, or if it has none by position."""
     columns, names = _columns(scores), list(map(str, classes))
-    if not columns:
-        return np.arange(len(names))
-    stems = classes_in(columns, names)
-    for own, known in [(stems, names), (classes_in(columns), classes_in(names))]:
-        if sorted(found := by_name(own, known)) == list(range(len(names))):
-            return np.array(found, np.int64)
-    if len(stems) == len(names) and _have_an_order(stems) and _have_an_order(names):
-        return np.array(class_order(names), np.int64)[np.argsort(class_order(stems))]
-    raise _other_columns(columns, names)
+    return np.array(class_positions(columns, names) if columns else range(len(names)), np.int64)
+
+
+def class_positions(
+    columns: Sequence[str], classes: Sequence[str], *, unnamed: bool = False
+) -> list[int]:
+    """As `match_columns`, from the names. With ``unnamed``, one side only counts its classes."""
+    stems = classes_in(columns, classes)
+    if not unnamed:
+        for own, known in [(stems, classes), (classes_in(columns), classes_in(classes))]:
+            if sorted(found := by_name(own, known)) == list(range(len(classes))):
+                return found
+    if unnamed and not all(name.isdecimal() for name in [*stems, *classes]):
+        return list(range(len(classes)))
+    if unnamed or (
+        len(stems) == len(classes) and _have_an_order(stems) and _have_an_order(classes)
+    ):
+        return [class_order(classes)[rank] for rank in np.argsort(class_order(stems))]
+    raise _other_columns(columns, classes)
 
 
 def _have_an_order(names: Sequence[str]) -> bool:

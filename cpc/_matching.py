@@ -1,6 +1,7 @@
 """Matching labels to classes: by name where names decide, and otherwise by what the scores show."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -13,19 +14,19 @@ _FAR = 3.5  # standard errors by which one reading must beat another
 _SAMPLE = 4_000_000  # scores that are enough to tell readings apart
 
 
+@dataclass
 class Mismatch(ValueError):
     """Why the labels have no one matching. The caller words it, in its own user's terms.
 
-    ``"unknown"``: the label of ``row`` is no class, with the classes counted from ``first`` if
-    that is given. ``"origin"``: the numbers have several readings. ``"order"``: another matching
-    fits far better than the one that the names or positions give.
+    ``"unknown"``: the label of ``row``, as of this ``share`` of the rows, is no class, with the
+    classes counted from ``first`` if that is given. ``"origin"``: the numbers have several
+    readings. ``"order"``: another matching fits far better than that of the names or positions.
     """
 
-    def __init__(
-        self, cause: Literal["unknown", "origin", "order"], row: int = 0, first: int | None = None
-    ) -> None:
-        super().__init__(cause)
-        self.cause, self.row, self.first = cause, row, first
+    cause: Literal["unknown", "origin", "order"]
+    row: int = 0
+    first: int | None = None
+    share: float = 0.0
 
 
 def match_classes(
@@ -87,7 +88,8 @@ def _complete(readings: dict[int | None, Integers]) -> dict[int | None, Integers
     by_names = None in unknown and not unknown[None].all()
     start = None if by_names else min(unknown, key=lambda start: unknown[start].sum())
     always = np.logical_and.reduce(list(unknown.values()))
-    raise Mismatch("unknown", int((always if always.any() else unknown[start]).argmax()), start)
+    row = int((always if always.any() else unknown[start]).argmax())
+    raise Mismatch("unknown", row, start, float(unknown[start].mean()))
 
 
 def _clear_winner(readings: dict[int | None, Integers], scores: NDArray[Any]) -> int | None:
@@ -101,7 +103,7 @@ def _clear_winner(readings: dict[int | None, Integers], scores: NDArray[Any]) ->
 
 def far_ahead(gains: Floats) -> bool:
     """Whether rows' gains add up to more than chance explains."""
-    return bool(gains.sum() > _FAR * np.sqrt(np.square(gains).sum()))
+    return bool(gains.sum() > _FAR * np.sqrt(np.square(gains).sum()) + 1e-9)
 
 
 def another_matching_fits(labels: Integers, scores: NDArray[Any]) -> bool:

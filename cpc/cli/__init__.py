@@ -12,6 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from cpc import __version__
+from cpc.cli._apply import apply
 from cpc.cli._report import report
 from cpc.cli._run import run
 
@@ -26,6 +27,7 @@ _app = typer.Typer(
 )
 _app.command()(run)
 _app.command()(report)
+_app.command()(apply)
 
 
 def _show_version(asked: bool) -> None:
@@ -52,7 +54,8 @@ def _fail(message: str) -> NoReturn:
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line, on ``args`` or else on ``sys.argv``, and exit.
 
-    The exit status is 0 on success, 2 after a mistake in the input and 130 after Ctrl-C.
+    The exit status is 0 on success, 1 if ``--check`` finds a fault, 2 after a mistake in the input
+    and 130 after Ctrl-C.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A class name that the terminal cannot show must not cost the user their report.

@@ -3,57 +3,55 @@
 import itertools
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from cpc._arrays import Floats
-from cpc.report._reader import _names as names
-from cpc.report._reader._names import listed, quoted
-from cpc.report._reader._sheet import Sheet
+from cpc.report._reader._layout import Layout
+from cpc.report._reader._roles import ID
+from cpc.report._reader._table import Table
+
+_SIGN = "a line seems to be one alternative of a case"
+_ELSE = "If the lines are separate predictions, name their class with --positive."
 
 
-def refuse_long_form(sheet: Sheet, score: int, values: Floats, label: int) -> None:
-    """Probabilities give it away by summing to 1 within a case."""
-    if found := _cases(sheet, score, values, label, fewest=3, absent="0"):
-        raise ValueError(
-            f"{quoted(sheet.names[score])} sums to 1 within each {found[0]}, so a line is one "
-            f"alternative. {found[1]}"
-        )
+def refuse_long_form(table: Table, layout: Layout, probs: Floats) -> None:
+    """Probabilities show it by summing to 1 within a case, and logits by one chosen line to it."""
+    (score,), (label,), header = layout.scores, layout.truth, table.names
+    logits, codes = layout.kind == "logits", table.text(label).codes
+    if table.frame.empty or (logits and codes.max() != 1):
+        return
+    chosen = 1.0 * (codes == np.bincount(codes).argmin())
+    shares, frame = pd.Series(chosen if logits else probs), table.frame.drop(columns=[score, label])
 
+    def are_cases(keys: list[ArrayLike], fewest: int) -> bool:
+        within = shares.groupby([np.asarray(key) for key in keys], sort=False)
+        whole = (abs(within.sum() - 1) < 0.025) & (within.size() > 1)
+        return bool(len(whole) >= fewest and whole.mean() > 0.75 and within.std().max() > 0)
 
-def long_form_cautions(sheet: Sheet, score: int, label: int) -> list[str]:
-    """Logits have no fixed sum, so the hint is one chosen line to a case, as in matched sets."""
-    written = sheet.written(label)
-    rarer = written.codes == np.bincount(written.codes).argmin()
-    if len(written.values) == 2 and (
-        found := _cases(sheet, score, 1.0 * rarer, label, fewest=20, absent="-float('inf')")
-    ):
-        return [
-            f"{quoted(written.name)} picks one line of each {found[0]}, so a line may be one "
-            f"alternative, and this report would be wrong. {found[1]}"
-        ]
-    return []
-
-
-def _cases(
-    sheet: Sheet, score: int, shares: Floats, label: int, *, fewest: int, absent: str
-) -> tuple[str, str] | None:
-    """The columns within which ``shares`` sum to 1, and how to turn each such case into a line."""
-    frame, header = sheet.frame, sheet.names
-    counts = frame.drop(columns=[score, label]).nunique()
-    repeated = counts[counts.between(2, len(frame) / 1.5)].index
-    repeating = sorted(repeated, key=lambda i: (not names.is_id(header[i]), -counts[i]))[:6]
-    for keys in [list(k) for size in (1, 2) for k in itertools.combinations(repeating, size)]:
-        cases = frame[keys].assign(p=shares).groupby(keys, sort=False)["p"]
-        whole = (abs(cases.sum() - 1) < 0.025) & (cases.size() > 1)
-        if len(whole) >= fewest and whole.mean() > 0.75 and cases.std().max() > 0:
-            rest = (i for i in counts.sort_values().index if not frame.duplicated([*keys, i]).any())
-            index, choice = [header[i] for i in keys], next((header[i] for i in rest), "?")
-            pivot = f"d.pivot(index={index}, columns={choice!r}, values="
+    counts = frame.nunique().sort_values()
+    repeating = counts[counts.between(2, len(frame) / 1.5)].index.tolist()
+    likely = sorted(repeating, key=lambda i: (not ID.fullmatch(header[i]), -counts[i]))[:6]
+    for keys in [list(keys) for size in (1, 2) for keys in itertools.combinations(likely, size)]:
+        if are_cases([frame[i] for i in keys], 20 if logits else 3):
+            index = [header[i] for i in keys]
+            apart = (header[i] for i in counts.index if not frame.duplicated([*keys, i]).any())
+            pivot = f"d.pivot(index={index}, columns={next(apart, '?')!r}, values="
             labels = f"{pivot}{header[label]!r}).idxmax(axis=1)"
-            if frame.groupby(keys)[label].nunique().max() == 1:
+            if table.frame.groupby(keys)[label].nunique().max() == 1:
                 labels = f"d.groupby({index})[{header[label]!r}].first()"
-            return listed(index), (
-                f"With d = pandas.read_csv(FILE), run {pivot}{header[score]!r}).fillna({absent})"
-                f".assign(label={labels}).to_csv('wide.csv') for a line to each case. "
-                "If the lines are separate predictions, name their class with --positive."
+            absent = "-float('inf')" if logits else "0"
+            raise ValueError(
+                f"{_SIGN}. With d = pandas.read_csv(FILE), run {pivot}{header[score]!r})"
+                f".fillna({absent}).assign(label={labels}).to_csv('wide.csv'). {_ELSE}"
             )
-    return None
+    # With no id, the n-th line of every alternative may make a case. Or the cases follow each
+    # other, and the running totals of scores and of choices never part, as by chance they would.
+    varied = len(np.unique(probs[:2000])) > 2
+    lead, spread = np.cumsum((probs - chosen)[:2000]), np.sum((probs * (1 - probs))[:2000])
+    in_step = not logits and spread > 15 and np.abs(lead).max() < 1.5
+    turns = (frame.groupby(i, dropna=False).cumcount() for i in repeating[:3])
+    if varied and (in_step or any(are_cases([turn], 40) for turn in turns)):
+        raise ValueError(
+            f"{_SIGN}. Save a line for each case, with a column for each alternative. {_ELSE}"
+        )

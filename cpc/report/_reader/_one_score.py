@@ -2,184 +2,197 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
-from cpc._arrays import Floats, Integers
-from cpc.report._reader import _names as names
-from cpc.report._reader._labels import Unfit, Written, by_name, ordered_pair
-from cpc.report._reader._names import listed, quoted
+from cpc._arrays import Floats
+from cpc._matching import another_matching_fits, far_ahead
+from cpc._names import by_name, class_of, folded, listed, ordered_pair, quoted
+from cpc.report._reader import _roles as roles
+from cpc.report._reader._build import read_scores
+from cpc.report._reader._layout import Layout
+from cpc.report._reader._long_form import refuse_long_form
 from cpc.report._reader._predictions import ReadOptions, TopPredictions
+from cpc.report._reader._table import MISSING, Table, Text
 
 _IF_TOP = (
     "If it is the confidence in each row's predicted class, name the column of those classes with "
-    "--predicted, or call a right-or-wrong column 'correct'."
+    "--predicted, or a right-or-wrong column with --correct."
 )
+_TWO_WAYS = f"can be read in two ways. {_IF_TOP} If it scores one class, name that with --positive."
 
 
-@dataclass(frozen=True)
-class OneScore:
-    """The score, and the columns that can show what it means."""
+def one_score_layouts(
+    table: Table, layout: Layout, options: ReadOptions
+) -> tuple[list[Layout], str]:
+    """List what the score may mean, with what to say if the data cannot choose."""
+    label, name = table.text(layout.truth[0], options.codes), table.roles[layout.scores[0]]
+    graded, many = layout.correct in layout.truth, len(label.distinct) > 2
+    layout = with_kind(table, layout, is_top=many or graded)
+    second = read_scores(table, layout)[0][:, 1]
+    values = expit(second) if layout.kind == "logits" else second
+    if not (options.positive or options.weight or options.count):
+        refuse_long_form(table, layout, values)
+    high = bool(values.min() >= 0.5)
+    top = replace(layout, predicted=find_predicted(table, layout, options, either=many or high))
+    guesses = None if top.predicted is None else table.text(top.predicted).decoded(options.codes)
+    if graded:
+        grades, classes = replace(layout, predicted=None), replace(top, correct=None)
+        if options.correct or not guesses or guesses.distinct != label.distinct:
+            return [grades], ""
+        doubt = grade_or_class(label.name, f" --predicted {guesses.name!r}")
+        return [classes] if options.label and options.predicted else [grades, classes], doubt
+    if options.predicted or options.correct:
+        return [top], ""
 
-    name: str
-    values: Floats
-    label: Written
-    predicted: Written | None
-    correct: Written | None
-
-    def is_confidence(self, options: ReadOptions) -> bool:
-        """Whether the data rules out that this is the probability of one class."""
-        if options.predicted is not None or self._only_graded():
-            return True
-        of_one_class = options.logits or options.positive or self._class_in_name()
-        if of_one_class or not (self.predicted or self.correct):
-            return False
-        many = len(self.label.distinct()) > 2
-        if self.values.min() >= 0.5:
-            # Confidences that take many values would not sort two predicted classes by accident.
-            sizes = np.bincount((self.predicted or self.label).codes, minlength=2)
-            telling = len(set(self.values[:1000])) > 20 and sizes.min() >= 10
-            return many or not ((options.columns or telling) and self._decides_prediction())
-        if names.is_a(names.CONFIDENCE, self.name):
-            return many or len((self.predicted or self.label).distinct()) > 2
-        return many and not self._decides_prediction()
-
-    def _only_graded(self) -> bool:
-        return self.correct is not None and self.correct.name == self.label.name
-
-    def _decides_prediction(self) -> bool:
-        """Whether a threshold on the score gives the predictions, as from "no" to "yes"."""
-        if self.predicted is None or len(order := sorted(self.predicted.distinct())) > 2:
-            return False
-        high = self.predicted.indices([v.casefold() in order[-1:] for v in self.predicted.values])
-        return bool(self.values[high == 0].max(initial=0) <= self.values[high == 1].min(initial=1))
-
-    def _class_in_name(self) -> list[str]:
-        """The class that ends the score's name, as in ``p_spam``, ``probNo`` or ``p-1``."""
-        stem = names.class_of(self.name)[1]
-        stated = [names.canonical(self.name), stem, names.class_of(stem)[1]]
-        stated += [] if names.is_side(self.name) else [self.name.removeprefix("p")]
-        pair = ordered_pair(self.label.distinct())
-        known = sorted(pair or self.label.distinct())
-        stated += pair[:1] * (stem.casefold() in ("0", "false", "no", "neg", "negative"))
-        found = [name.casefold() for name in stated if name.casefold() in known]
-        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).casefold())
-        for i, word in enumerate(words):
-            found += [n for n in known if names.bare(n) == "".join(words[i:]) and word.isalpha()]
-            if word in ("no", "non", "not"):  # p_not_spam is not the probability of spam
-                break
-        return found[:1] if len(known) <= 2 else []
-
-    def as_top(self, notes: list[str], cautions: list[str]) -> TopPredictions:
-        label, predicted, graded = self.label, self.predicted, self.correct
-        labels, guesses, classes = None, None, list[str]()
-        if predicted is not None and not self._only_graded():
-            labels, guesses, classes = _shared_classes(label, predicted)
-        if graded is not None:
-            pair = ordered_pair(graded.distinct())
-            problem = f"in {quoted(graded.name)} means neither right nor wrong. Write 1 or 0."
-            correct = graded.indices(by_name(graded.values, pair), problem) == 1
-            notes = notes[self._only_graded() :]  # the first names the true classes
-            notes.append(f"{quoted(graded.name)} says whether each prediction was right.")
-            if labels is not None and (correct != (labels == guesses)).any():
-                cautions.append(f"Took {quoted(graded.name)} where the labels disagree with it.")
-                labels = guesses = None
-            elif self._only_graded() and predicted and predicted.distinct() == graded.distinct():
-                cautions.append(f"If {quoted(graded.name)} holds true classes, call it 'label'.")
-        elif predicted is not None:
-            label.require("label")
-            predicted.require("prediction")
-            correct = np.asarray(labels == guesses)
-            notes.append(f"The predicted classes are in {quoted(predicted.name)}.")
-            both = f"{quoted(predicted.name)} and {quoted(label.name)}"
-            if not correct.any():
-                raise Unfit(
-                    label.lines, 0, f"{both} never agree. Spell them alike, or give --codes."
-                )
-            if correct.mean() < self.values.mean() / 3:
-                cautions.append(f"{both} seldom agree. Check that they number the classes alike.")
-        # A top class has at least its share, and a class under a half is seldom the true one.
-        low = correct[self.values < 0.5]
-        too_low = self.values.min() * len(classes) < 0.9 if classes else low.sum() > len(low) / 2
-        if too_low and not names.is_a(names.CONFIDENCE, self.name):
-            cautions.append(
-                f"Took {quoted(self.name)} for the confidence in the predicted class, but it looks "
-                "too low. If it is one class's probability, check --label and --columns."
-            )
-        return TopPredictions(
-            self.values.astype(np.float64),
-            correct,
-            labels,
-            guesses,
-            () if labels is None else tuple(classes),
-            notes=(*notes, f"{quoted(self.name)} is the confidence in the predicted class."),
-            cautions=tuple(cautions),
-            lines=label.lines,
+    stated = options.positive or class_in_name(name, label.distinct)
+    follows = guesses is not None and follows_threshold(values, guesses)
+    may_be_top = not stated and layout.kind != "logits" and (guesses or layout.correct is not None)
+    # Confidences that take many values would not sort two predicted classes by accident.
+    telling = len(set(values[:1000])) > 20 and np.bincount((guesses or label).codes).min() >= 10
+    sorts = len((guesses or label).distinct) == 2 and (telling or options.columns) and not many
+    if may_be_top and not (follows and (sorts or not high)):
+        rivals = [] if many or high or len((guesses or label).distinct) > 2 else label.distinct
+        binary = [_binary(layout, label, name, positive) for positive in rivals]
+        return [top, *binary], f"{quoted(name)} {_TWO_WAYS}"
+    layout = _binary(layout, label, name, stated)
+    happened = np.array(by_name(label.values, layout.classes))[label.codes] == 1
+    if not options.positive and far_ahead((happened.mean() - happened) * (values - values.mean())):
+        raise ValueError(
+            f"{quoted(name)} is lower for {quoted(layout.classes[1])} than for the other class. "
+            "Name the class whose probability it is with --positive."
         )
+    too_high = high and values.max() > 0.5 and far_ahead(values - happened)
+    called_so = roles.is_a(name, roles.CONFIDENCE) and not (options.columns and high)
+    if (too_high or called_so) and not (stated or follows):
+        raise ValueError(f"{quoted(name)} {_TWO_WAYS}")
+    return [layout], ""
 
-    def as_binary(self, options: ReadOptions, cautions: list[str]) -> tuple[Integers, list[str]]:
-        """Return the labels, with 1 for the class that is scored, and the classes."""
-        folded = [value.casefold() for value in self.label.values]
-        counts: Counter[str] = Counter()
-        for value, count in zip(folded, np.bincount(self.label.codes).tolist(), strict=True):
-            counts[value] += count
-        seen = [value for value, _ in counts.most_common() if value not in names.MISSING][:2]
-        self.label.indices(
-            [0 if value in seen else None for value in folded],
-            f"is a third class beside {listed(seen)}, but only {quoted(self.name)} holds "
-            f"predictions. Correct the label, or give a column for each class. {_IF_TOP}",
+
+def with_kind(table: Table, layout: Layout, *, is_top: bool) -> Layout:
+    """One column of ``--logits`` is log-odds, unless it can only be a log-probability."""
+    if layout.kind != "logits":
+        return layout
+    values, name = table.numbers(layout.scores), table.roles[layout.scores[0]]
+    if values.max() <= 0 and (is_top or roles.is_a(name, roles.LOG_PROB)):
+        return replace(layout, kind="log-probabilities")
+    stops_at_zero = values.max() <= 0 and np.mean(values > -0.1) > 0.05
+    bounded = stops_at_zero or (values.min() >= 0 and values.max() <= 1)
+    if bounded and len(values) >= 20 and not re.search("logit|odds", name.casefold()):
+        raise ValueError(
+            f"{quoted(name)} does not range as log-odds do. For probabilities, leave out --logits. "
+            "Call a column of their logarithms 'logprob', and one of log-odds 'logit'."
         )
-        pair, named = ordered_pair(set(seen)), self._class_in_name()
-        if options.positive is not None:
-            named = [names.canonical(options.positive).casefold()]
-            if named[0] not in seen and len(seen) == 2:
-                raise ValueError(
-                    f"--positive names {quoted(named[0])}, but the labels are {listed(seen)}."
-                )
-        elif not (named or pair) or (named, pair) == (["1"], ["1", "2"]):  # p1 might count from 0
+    return layout
+
+
+def find_predicted(
+    table: Table, layout: Layout, options: ReadOptions, *, either: bool
+) -> int | None:
+    """Find the column of predicted classes. ``either`` admits names that may mean the truth."""
+    classes = table.text(layout.truth[0], options.codes).distinct
+    for kind in [roles.PREDICTED, roles.MAYBE_PREDICTED, *[roles.EITHER] * either]:
+        like = set(roles.all_like(table.roles, kind)) - layout.used
+        found = [i for i in sorted(like) if not table.text(i).has_fractions()]
+        found = [
+            i for i in found if table.text(i).decoded(options.codes).distinct & classes
+        ] or found
+        found = [i for i in found if class_of(table.roles[i])[1] == "1"] or found  # pred1, pred2
+        if layout.predicted is not None or not found:
+            continue
+        needed = either and layout.correct is None and not options.positive
+        if needed and any((table.text(i).codes != table.text(found[0]).codes).any() for i in found):
             raise ValueError(
-                f"the labels are {listed(sorted(seen))}, and nothing says which class the column "
-                f"{quoted(self.name)} predicts. Name it with --positive."
+                f"any of {listed(table.names[i] for i in found)} could hold the predicted "
+                "classes. Name the column with --predicted."
             )
-        positive = (named or pair)[-1]
-        negative = next((value for value in seen + pair if value != positive), f"not {positive}")
-        spelling = dict(zip(reversed(folded), reversed(self.label.values), strict=True))
-        classes = [spelling.get(value, value) for value in (negative, positive)]
-        labels = self.label.indices([value == positive for value in folded])
-        if options.logits and self.values.min() >= 0.5 and self.values.max() <= expit(1):
-            cautions.append("Every value is from 0 to 1: if that is no accident, drop --logits.")
-        elif options.positive is None:
-            cautions += self._doubts(labels, classes[1], options)
-        return labels, classes
+        return found[0]
+    return layout.predicted
 
-    def _doubts(self, labels: Integers, positive: str, options: ReadOptions) -> list[str]:
-        took = f"Took {quoted(self.name)} for the probability of {quoted(positive)}"
-        high, confidence = self.values.min() >= 0.5, names.is_a(names.CONFIDENCE, self.name)
-        if high and confidence and options.columns is None:
+
+def columns_like_labels(table: Table, layout: Layout, skip: Iterable[int] = ()) -> list[Text]:
+    """The unused columns that vary, and hold mostly the labels' own values."""
+    classes = table.text(layout.truth[0]).distinct
+    free = set(range(table.frame.shape[1])).difference(layout.used, skip)
+    texts = (table.text(i) for i in sorted(free) if not table.has_fractions(i))
+    return [t for t in texts if 1 < len(t.distinct) < 2 * len(t.distinct & classes)]
+
+
+def follows_threshold(values: Floats, predicted: Text) -> bool:
+    """Whether a threshold on the score gives the predictions, as from "no" to "yes"."""
+    order = sorted(predicted.distinct)
+    high = np.array([folded(value) in order[-1:] for value in predicted.values])[predicted.codes]
+    return len(order) <= 2 and bool(values[~high].max(initial=0) <= values[high].min(initial=1))
+
+
+def class_in_name(name: str, classes: set[str]) -> str | None:
+    """The class that ends a score's name, as in ``p_spam``, ``probNo`` or ``p-1``."""
+    stem, pair = class_of(name)[1], ordered_pair(classes)
+    stated = [name, stem, class_of(stem)[1], *[name.removeprefix("p")] * (not roles.is_side(name))]
+    stated += pair[:1] * (stem.casefold() in ("0", "false", "no", "neg", "negative"))
+    known = sorted(pair or classes)
+    found = [folded(text) for text in stated if folded(text) in known]
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    for i, word in enumerate(words):
+        found += [n for n in known if roles.bare(n) == "".join(words[i:]) and word.isalpha()]
+        if word in ("no", "non", "not"):  # p_not_spam is not the probability of spam
+            break
+    if found[:1] == ["1"] and pair == ["1", "2"]:
+        raise ValueError(
+            f"{quoted(name)} may count the classes from 0. Name its own with --positive."
+        )
+    return found[0] if found and len(known) <= 2 else None
+
+
+def _binary(layout: Layout, label: Text, name: str, positive: str | None) -> Layout:
+    keys = label.renamed(map(folded, label.values))
+    counts = Counter(dict(zip(keys.values, np.bincount(keys.codes).tolist(), strict=True)))
+    seen = [key for key, _ in counts.most_common() if key not in MISSING][:2]
+    keys.indices(
+        by_name(keys.values, seen),
+        f"is a third class beside {listed(seen)}, but only {quoted(name)} holds predictions. "
+        f"Correct the label, or give a column for each class. {_IF_TOP}",
+    )
+    if not (pair := ordered_pair(seen)) and not positive:
+        raise ValueError(
+            f"the labels are {listed(sorted(seen))}, and nothing says which class the column "
+            f"{quoted(name)} predicts. Name it with --positive."
+        )
+    if (scored := folded(positive or pair[1])) not in seen and len(seen) == 2:
+        raise ValueError(f"--positive names {quoted(scored)}, but the labels are {listed(seen)}.")
+    other = next((key for key in seen + pair if key != scored), f"not {scored}")
+    spelling = {folded(value): value for value in label.values[::-1] if not value[-1:].isdigit()}
+    classes = (spelling.get(other, other), spelling.get(scored, scored))
+    return replace(layout, classes=classes, predicted=None, correct=None)
+
+
+def grade_or_class(name: str, also: str = "") -> str:
+    return (
+        f"{quoted(name)} may say whether each prediction was right, or hold the true classes. Add "
+        f"--correct {name!r} for the first, or --label {name!r}{also} for the second."
+    )
+
+
+def check_top(found: TopPredictions, table: Table, layout: Layout) -> None:
+    """Refuse a top-1 reading that no option asked for, if the data speak against it."""
+    flags = {"--predicted": layout.predicted, "--correct": layout.correct}
+    confirm = next(f"{flag} {table.names[i]!r}" for flag, i in flags.items() if i is not None)
+    name, count = table.names[layout.scores[0]], len(found.classes)
+    # A top class has at least its share, and a class under a half is seldom the true one.
+    low = found.correct[found.confidence < (0.9 / count if count else 0.5)]
+    if low.sum() - len(low) / 2 > np.sqrt(len(low)) and not roles.is_a(name, roles.CONFIDENCE):
+        raise ValueError(
+            f"{quoted(name)} is too low for the confidence in predictions that are so often right. "
+            "If it scores one class, name that with --positive, and the true classes with --label. "
+            f"Otherwise add {confirm}."
+        )
+    if found.labels is not None and found.predicted is not None and found.classes[0].isdecimal():
+        rows = np.random.default_rng(0).permutation(len(found.labels))[: 4_000_000 // count]
+        if another_matching_fits(found.labels[rows], found.predicted[rows, None] == range(count)):
             raise ValueError(
-                f"{quoted(self.name)} is never below 0.5. {_IF_TOP} If it is the probability of "
-                "the positive class, name it with --columns."
+                "the labels fit the predicted classes far better in another order. Number the "
+                f"classes alike in both columns or, if they already are, add {confirm}."
             )
-        covariance = np.mean((labels - labels.mean()) * self.values)
-        if covariance * np.sqrt(len(labels)) < -3 * labels.std() * self.values.std() - 1e-9:
-            return [f"{took}, but it is lower for that class. Name its class with --positive."]
-        contradicted = self.predicted is not None and not self._decides_prediction()
-        if (high or confidence or contradicted) and not self._class_in_name():
-            return [f"{took} (--positive confirms that). {_IF_TOP}"]
-        return []
-
-
-def _shared_classes(label: Written, predicted: Written) -> tuple[Integers, Integers, list[str]]:
-    """Number both columns' classes alike. Case counts only if both have the likes of a and A."""
-    both = (label, predicted)
-    cased = all(len(set(map(str.casefold, w.values))) < len(w.values) for w in both)
-    key = {v: v if cased else v.casefold().removesuffix(".") for w in both for v in w.values}
-    key = {v: {"false": "0", "true": "1"}.get(name, name) for v, name in key.items()}
-    spelling: dict[str, str] = {}
-    for value in label.in_order() + predicted.in_order():
-        spelling.setdefault(key[value], value)
-    position = {name: i for i, name in enumerate(spelling)}
-    labels, guesses = (w.indices([position[key[v]] for v in w.values]) for w in both)
-    return labels, guesses, list(spelling.values())

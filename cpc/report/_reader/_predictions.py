@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cpc._arrays import Floats, Integers
-from cpc.report._reader._names import quoted
+from cpc._names import quoted
 
 MAX_ROWS = 20_000_000
 MAX_CLASSES = 100_000
@@ -52,23 +52,30 @@ class Rows:
     """What any file of predictions says about its rows, and how it was read."""
 
     notes: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()  # choices of the reader that could be wrong
     groups: Integers | None = None
     by: Subgroups | None = None
     weights: Floats | None = None
     counted: bool = False  # whether equal rows are known to be separate cases
-    read_from: dict[str, object] | None = (
-        None  # for a saved repair, so that `cpc apply` reads alike
-    )
+    read_from: dict[str, object] | None = None  # saved with a repair, for `cpc apply`
     lines: Integers | None = None  # each row's line in a text file
-    ids: tuple[str, Integers] | None = None  # an id column's name, and its values' hashes
 
     def place(self, row: int) -> str:
         return place(self.lines, row)
 
-    def saying(self, *notes: str, caution: str | None = None) -> Self:
-        cautions = self.cautions if caution is None else (*self.cautions, caution)
-        return replace(self, notes=(*self.notes, *notes), cautions=cautions)
+    def saying(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def take(self, rows: Integers) -> Self:
+        """These rows, with the groups and subgroups that remain numbered afresh."""
+        taken: dict[str, Any] = {
+            name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        if self.groups is not None:
+            taken["groups"] = np.unique(taken["groups"], return_inverse=True)[1]
+        if self.by is not None:
+            kept, index = np.unique(self.by.index[rows], return_inverse=True)
+            taken["by"] = Subgroups(self.by.column, tuple(self.by.names[i] for i in kept), index)
+        return replace(self, **taken)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +90,13 @@ class Predictions(Rows):
     one_column: bool = False  # whether only the second class's score was given
 
     @property
+    def confidence(self) -> Floats:
+        return np.asarray(self.probs.max(axis=1))
+
+    @property
     def correct(self) -> NDArray[np.bool_]:
         """Whether each row's label is a class with the top probability."""
-        return np.asarray(self.probs[np.arange(len(self.labels)), self.labels] == self.probs.max(1))
+        return np.asarray(self.probs[np.arange(len(self.labels)), self.labels] == self.confidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +122,10 @@ class RowError(ValueError):
         where = "" if column is None else f", column {quoted(column)}"
         super().__init__(f"{place(lines, row)}{where}: {problem}")
         self.row = row
+
+
+class Unfit(RowError):
+    """A problem with many of a column's rows, which rules out a reading and not only a row."""
 
 
 def place(lines: Integers | None, row: int) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from cpc.report._reader import ReadOptions, read_predictions
+from cpc.report._reader import ReadOptions, read_files
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def read(tmp_path):
     def run(content, name="predictions", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_predictions(path, ReadOptions(**options))
+        return read_files([path], ReadOptions(**options), second_logits=False)[0]
 
     return run
 

@@ -34,7 +34,6 @@ SAME = {
     "logits": {"logits": LOGITS, "labels": LABELS},
     "both": {"logits": LOGITS, "probs": PROBS, "labels": LABELS},
     "saved by cpc run": {"logits": np.float32(LOGITS), "labels": LABELS, "classes": CLASSES},
-    "names that are digits": {"probs": PROBS, "labels": LABELS, "classes": ["1", "2", "0"]},
     "scikit-learn": {"y_proba": PROBS, "y_true": [2, 4, 2, 8], "classes": [2, 4, 8]},
     "digits as text": {"probs": PROBS, "labels": [2, 4, 2, 8], "classes": ["2", "4", "8"]},
     "named labels": {"probs": PROBS, "labels": CLASSES[LABELS], "classes": CLASSES},
@@ -72,11 +71,11 @@ def test_the_test_split_is_taken_unless_an_option_names_another(read, name):
     )
     found = read(content)
     assert_allclose(found.probs, PROBS)
-    assert f"--label {name.format('val', 'labels')}" in found.cautions[0]
+    assert f"--label {name.format('val', 'labels')}" in found.notes[0]
     for option, array in [("label", "labels"), ("columns", "logits")]:
         found = read(content, **{option: name.format("val", array)})
         assert_allclose(found.probs, softmax(-LOGITS, axis=1))
-        assert (found.labels.tolist(), found.cautions) == (LABELS[::-1].tolist(), ())
+        assert found.labels.tolist() == LABELS[::-1].tolist()
 
 
 @pytest.mark.parametrize(
@@ -138,7 +137,6 @@ def test_published_files_read_as_they_stand(read, test_data, name, bins, error, 
     gaps = np.bincount(np.ceil(confidence * bins).astype(int), found.correct - confidence)
     assert 100 * (1 - found.correct.mean()) == pytest.approx(error, abs=0.005)
     assert 100 * np.abs(gaps).sum() / len(confidence) == pytest.approx(published, abs=0.005)
-    assert found.cautions == () if top else "'test_labels'" in found.cautions[0]
 
 
 def test_groups_come_from_an_array(read):
@@ -192,3 +190,27 @@ REFUSED = {
 def test_a_broken_archive_is_refused(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("labelled_by", ["name", "position"])
+def test_the_data_say_whether_digits_are_names(read, simulate, labelled_by):
+    true, classes = simulate(300, 12, spread=3), np.array(sorted(map(str, range(12))))
+    labels = classes[true.labels].astype(int) if labelled_by == "name" else true.labels
+    found = read(npz(probs=true.probs, labels=labels, classes=classes))
+    assert np.array(found.classes)[found.labels].tolist() == classes[true.labels].tolist()
+    assert_allclose(found.probs[range(300), found.labels], true.probs[range(300), true.labels])
+
+
+def test_too_few_rows_to_say_so_are_refused(read):
+    content = npz(probs=PROBS, labels=LABELS, classes=["1", "2", "0"])
+    with pytest.raises(ValueError, match=r"--codes.*--first-label"):
+        read(content)
+    assert read(content, first_label=0).correct.tolist() == [True, True, False, True]
+    assert not read(content, codes="0=0,1=1,2=2").correct[[0, 1, 3]].any()
+
+
+def test_several_true_classes_a_row_are_called_multi_label(read):
+    with pytest.raises(ValueError, match="multi-label"):
+        read(npz(probs=PROBS[:2], labels=[[1, 1, 0], [0, 0, 0]]))
+    with pytest.raises(ValueError, match="multi-label"):
+        read("p_a,p_b,y_a,y_b\n0.9,0.8,1,1\n0.1,0.3,0,0\n0.7,0.1,1,0\n")

@@ -1,4 +1,4 @@
-"""Files that fit several readings: the data chooses, or the reader cautions or asks."""
+"""Files that fit several readings: the data chooses, or the reader refuses."""
 
 import io
 import re
@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cpc.metrics import ece
-from cpc.report._reader import Predictions, TopPredictions, align
+from cpc.report._reader import Predictions, TopPredictions
 
 
 def rows(header, *lines):
@@ -140,7 +140,6 @@ ECHO = ["0.8,0.2,a,a x60", "0.8,0.2,a,b x40", "0.2,0.8,b,b x60", "0.2,0.8,b,a x4
 HOT = ["0,1,0,0.9,0.1 x50", "1,0,1,0.9,0.1 x50", "1,0,1,0.1,0.9 x50", "0,1,0,0.1,0.9 x50"]
 HIGH = [f"{i % 2},{int(i >= 15)},{0.7 + i / 1e8:.8f} x1" for i in range(1, 31)]
 FULL = {
-    "the truth has any name": (rows("a,b,label,kind", *ECHO), 0.6, 0.2),
     "label is the score at another threshold": (
         rows("p,label,y", "0.3,1,1 x30", "0.3,1,0 x70", "0.1,0,1 x10", "0.1,0,0 x90"),
         0.8,
@@ -241,63 +240,136 @@ CHOICES = rows("Prob. car,Prob. bus,Prob. walk,Choice", "0.2,0.7,0.1,0 x7", "0.2
 
 def test_codes_say_what_the_labels_mean(read):
     found = read(CHOICES, codes="0=bus, 1=Car, 2=walk")
-    assert (measures(found), found.cautions) == (pytest.approx((0.7, 0)), ())
+    assert measures(found) == pytest.approx((0.7, 0))
     assert measures(read(mirrored("p0,p1,y", "ham", "spam"), codes="ham=0,spam=1"))[0] == 0.8
 
 
 MODELS = rows("a0,a1,b0,b1,y", "0.8,0.2,0.4,0.6,0 x8", "0.8,0.2,0.3,0.7,1 x2")
 TRUTHS = ["0.8,0.2,a,b x6", "0.8,0.2,b,a x4", "0.2,0.8,b,a x6"]
-CAUTIONED = {
-    "codes by position": (CHOICES, "position.*0=car,1=bus.*--codes", {"first_label": 0}),
-    "two models": (MODELS, "'b0', 'b1'.*--columns", {"columns": "a*"}),
-    "two truths": (rows("a,b,label,target", *TRUTHS), "'target'.*--label", {"label": "label"}),
+SHARES = rows("car,bus,walk,y", "0.2,0.7,0.1,0 x70", "0.2,0.7,0.1,1 x20", "0.2,0.7,0.1,2 x10")
+SHIFTED = ["1,0,0.9 x27", "2,1,0.9 x27", "3,2,0.9 x27", "2,2,0.9 x9"]
+RANKED = [("0,0", 30), ("1,1", 30), ("2,2", 30), ("0,1", 10)]
+FEW = ["0.8,0.2,1 x4", "0.8,0.2,0 x1"]
+# The file; the options that settle it, each of which its refusal must name; accuracy and ECE.
+DOUBTFUL = {
+    "codes in another order": (SHARES, {"codes": "0=bus,1=car,2=walk"}, 0.7, 0),
+    "codes that do count the columns": (SHARES, {"first_label": 0}, 0.2, 0.5),
+    "two models": (MODELS, {"columns": "a*"}, 0.8, 0),
+    "two risks": (
+        rows("risk,risk_new,y", "0.2,0.4,0 x8", "0.2,0.4,1 x2"),
+        {"columns": "risk"},
+        0.8,
+        0,
+    ),
+    "two truths": (rows("a,b,label,target", *TRUTHS), {"label": "label"}, 0.75, 0.05),
+    "the truth has any name": (rows("a,b,label,kind", *ECHO), {"label": "kind"}, 0.6, 0.2),
     "never wrong": (
         rows("p,label,died", "0.3,1,1 x9", "0.3,1,0 x9", "0.1,0,1 x9", "0.1,0,0 x9"),
-        "never wrong.*--label",
         {"label": "died"},
+        0.5,
+        0.3,
     ),
+    "really never wrong": (rows("a,b,y", "0.8,0.2,a x99", "0.2,0.8,b x99"), {"label": "y"}, 1, 0.2),
+    "only a copy": (rows("label,t0,t1", "0,1,0 x5", "1,0,1 x5"), {"label": "label"}, 1, 0),
     "a risk beside its grade": (
         rows("died,risk,correct", "0,0.1,1 x9", "1,0.1,0 x1"),
-        "too low.*--label",
-        {"label": "died"},
+        {"label": "died", "positive": "1"},
+        0.9,
+        0,
     ),
-    "grades beside two classes": (mirrored("p0,p1,correct", "0", "1"), "was right", None),
+    "a grade beside a low confidence": (
+        rows("score,correct", "0.1,1 x9", "0.1,0 x1"),
+        {"correct": "correct"},
+        0.9,
+        0.8,
+    ),
+    "a few grades beside two classes": (
+        rows("p0,p1,correct", *FEW),
+        {"correct": "correct"},
+        0.8,
+        0,
+    ),
+    "a few classes called correct": (rows("p0,p1,correct", *FEW), {"label": "correct"}, 0.2, 0.6),
     "two predictions": (
-        rows("label,pred_a,pred_b,conf", *(f"1,{row}" for row in THREE)),
-        "'pred_a'.*--predicted",
+        rows("label,pred_a,pred_b,conf", *(f"{r[0]},{i % 3},{r[2:]}" for i, r in enumerate(THREE))),
         {"predicted": "pred_b"},
+        0.65,
+        0.1,
     ),
-    "lower for its class": (one_column("score,y", "0", "1"), "--positive", {"positive": "0"}),
-    "never below a half": (rows("y,guessed,score", *TWO), "--predicted", {"predicted": "guessed"}),
-    "called confidence": (rows("label,confidence", *GRADED), "'correct'", {"positive": "1"}),
-    "only a copy": (rows("label,t0,t1", "0,1,0 x5", "1,0,1 x5"), "never wrong", None),
-    "correct may be a class": (rows("correct,pred,conf", *TWO), "call it 'label'", None),
-    "counted differently": (
-        rows("label,pred,conf", "1,0,0.9 x9", "2,1,0.9 x9", "3,2,0.9 x9", "2,2,0.9 x1"),
-        "seldom agree",
-        None,
+    "lower for its class": (one_column("score,y", "0", "1"), {"positive": "0"}, 0.8, 0),
+    "never below a half": (rows("y,guessed,score", *TWO), {"predicted": "guessed"}, 0.8, 0),
+    "the confidence in a class": (rows("label,confidence", *GRADED), {"positive": "1"}, 0.7, 0),
+    "the confidence in a grade": (
+        rows("label,confidence", *GRADED),
+        {"correct": "label"},
+        0.6,
+        0.1,
     ),
-    "not Unicode": (
-        mirrored("кот,пёс,label", "кот", "пёс").encode("cp1251"),
-        "--encoding",
-        {"encoding": "cp1251"},
+    "counted differently": (rows("y,pred,conf", *SHIFTED), {"predicted": "pred"}, 0.1, 0.8),
+    "three spellings of a number": (
+        rows("y,pred,conf", "250,250,0.9 x6", "250.0,250.0,0.9 x2", "250.0,250.00,0.9 x2"),
+        {"predicted": "pred"},
+        0.8,
+        0.1,
     ),
+    "leading zeros": (
+        rows("y,pred,conf", "042,042,0.9 x8", "42,042,0.9 x2"),
+        {"predicted": "pred"},
+        0.8,
+        0.1,
+    ),
+    "ranked, beside an unknown name": (
+        rows("y,best,p1,p2,p3", *(f"{r},0.9,0.06,0.04 x{n}" for r, n in RANKED)),
+        {"columns": "p1", "predicted": "best"},
+        0.9,
+        0,
+    ),
+    "a body's weight": (
+        rows("p,y,weight", "0.1,0,70 x9", "0.1,1,90 x1"),
+        {"weight": "none"},
+        0.9,
+        0,
+    ),
+    "counts": (rows("p,y,n", "0.1,0,90 x1", "0.1,1,10 x1"), {"count": "n"}, 0.9, 0),
 }
 
 
-@pytest.mark.parametrize(("text", "caution", "settled"), CAUTIONED.values(), ids=CAUTIONED)
-def test_a_doubtful_reading_has_a_caution_until_an_option_settles_it(read, text, caution, settled):
-    assert re.search(caution, " ".join(read(text).cautions))
-    if settled:
-        assert read(text, **settled).cautions == ()
+@pytest.mark.parametrize(("text", "options", "accuracy", "error"), DOUBTFUL.values(), ids=DOUBTFUL)
+def test_a_doubt_is_refused_and_its_advice_gives_the_right_result(
+    read, text, options, accuracy, error
+):
+    with pytest.raises(ValueError, match="--") as refusal:
+        read(text)
+    assert all(f"--{option.replace('_', '-')}" in str(refusal.value) for option in options)
+    assert measures(read(text, **options)) == pytest.approx((accuracy, error))
 
 
-@pytest.mark.parametrize(
-    "text",
-    [TOP["three columns"][0], TOP["PyCaret"][0], FULL["H2O"][0], FULL["the score of No"][0]],
-)
-def test_a_clear_file_has_no_caution(read, text):
-    assert read(text).cautions == ()
+SETTLED = {
+    "grades beside two classes": rows(
+        "p0,p1,correct", *(f"{p},{g}" for p in ("0.8,0.2", "0.2,0.8") for g in ("1 x80", "0 x20"))
+    ),
+    "classes called correct": mirrored("p0,p1,correct", "0", "1"),
+    "predictions beside classes called correct": rows("correct,pred,conf", *TWO),
+    "predictions that stray from the threshold": rows(
+        "y,pred,prob", "1,1,0.8 x80", "0,1,0.8 x19", "0,0,0.8 x1", "0,0,0.2 x80", "1,0,0.2 x20"
+    ),
+    "a common event": rows("p,y", "0.8,1 x80", "0.8,0 x20"),
+    "names beside their codes": mirrored("a,b,label,target", "a,1", "b,0"),
+    "one number in two columns' spellings": rows("y,pred,conf", "2,2.0,0.8 x8", "3,2.0,0.8 x2"),
+    "a score beside a feature": rows("age,risk,y", "0.35,0.2,0 x8", "0.75,0.2,1 x2"),
+    "outcome columns": rows(
+        "prob1,prob1_outcome,prob2,prob2_outcome", "0.8,1,0.2,0 x80", "0.8,0,0.2,1 x20"
+    ),
+    "outcome columns in another order": rows(
+        "is_cow,is_cat,p_cat,p_cow", "False,True,0.8,0.2 x80", "True,False,0.8,0.2 x20"
+    ),
+    "just over 1": rows("p0,p1,y", "1.00001,0.00001,0 x5", "0.6,0.4,0 x3", "0.6,0.4,1 x2"),
+}
+
+
+@pytest.mark.parametrize("text", SETTLED.values(), ids=SETTLED)
+def test_the_data_settle_a_doubt_where_they_can(read, text):
+    assert measures(read(text)) == pytest.approx((0.8, 0), abs=1e-4)
 
 
 REFUSED = {
@@ -361,7 +433,7 @@ def test_the_recipe_for_a_long_file_gives_the_wide_one(read, simulate, tmp_path,
 
 
 @pytest.mark.parametrize("closed", [False, True])
-def test_a_long_file_of_logits_gets_a_caution_whose_recipe_works(
+def test_a_long_file_of_logits_is_refused_with_a_recipe_that_works(
     read, simulate, tmp_path, monkeypatch, closed
 ):
     true = simulate(60)
@@ -378,30 +450,61 @@ def test_a_long_file_of_logits_gets_a_caution_whose_recipe_works(
         missing = (true.labels[0] + 1) % 3
         long, expected[0, missing] = long.drop(missing), 0
     text = long.to_csv(index=False)
-    cautions = " ".join(read(text, logits=True).cautions)
+    with pytest.raises(ValueError, match="pivot") as refusal:
+        read(text, logits=True)
 
     monkeypatch.chdir(tmp_path)
-    eval(re.search(r"d\.pivot.*'wide.csv'\)", cautions)[0], {"d": long})
+    eval(re.search(r"d\.pivot.*'wide.csv'\)", str(refusal.value))[0], {"d": long})
     found = read((tmp_path / "wide.csv").read_text(), logits=True)
     assert_allclose(found.probs, expected / expected.sum(axis=1, keepdims=True))
     assert_array_equal(found.labels, true.labels)
 
-    assert not read(text, logits=True, positive="1").cautions
+    assert len(read(text, logits=True, positive="1").labels) == len(long)
     long["label"] = np.random.default_rng(0).permutation(long["label"])
-    assert not read(long.to_csv(index=False), logits=True).cautions
+    assert len(read(long.to_csv(index=False), logits=True).labels) == len(long)
+
+
+@pytest.mark.parametrize("form", ["by case", "by alternative", "unnamed", "ragged", "logits"])
+def test_a_long_file_with_no_id_is_refused(read, simulate, form):
+    true = simulate(80, 10)
+    chosen = np.eye(10, dtype=int)[true.labels].ravel()
+    long = pd.DataFrame(
+        {"alternative": list("abcdefghij") * 80, "p": true.probs.ravel(), "label": chosen}
+    )
+    if form == "by alternative":
+        long = long.sort_values("alternative", kind="stable")
+    elif form == "unnamed":
+        long = long[["p", "label"]]
+    elif form == "ragged":
+        long = long[(long["p"] > 0.02) | (long["label"] == 1)].copy()
+        long["p"] /= long.groupby(long.index // 10)["p"].transform("sum")
+    elif form == "logits":
+        long["p"] = true.logits.ravel()
+    with pytest.raises(ValueError, match="one alternative"):
+        read(long.to_csv(index=False), logits=form == "logits")
+
+
+def test_separate_predictions_are_not_taken_for_a_long_file(read):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        risk = rng.beta(1, 1 + seed % 5, 300)
+        table = {
+            "site": rng.integers(2 + seed % 4, size=300),
+            "p": risk,
+            "y": rng.binomial(1, risk),
+        }
+        assert len(read(pd.DataFrame(table).to_csv(index=False)).labels) == 300
 
 
 @pytest.mark.parametrize("classes", [2, 3, 5])
 @pytest.mark.parametrize(("guess", "score"), [("class_", "prob_"), ("pred", "score"), ("top", "p")])
-def test_ranked_scores_get_a_caution_whose_remedy_works(read, simulate, classes, guess, score):
+def test_ranked_scores_are_read_as_a_top_1_file(read, simulate, classes, guess, score):
     true = simulate(200, classes)
     table = {"label": true.labels}
     for rank, chosen in enumerate(np.argsort(-true.probs).T, start=1):
         table |= {f"{guess}{rank}": chosen, f"{score}{rank}": true.probs[range(200), chosen]}
     text = pd.DataFrame(table).to_csv(index=False)
-    assert "--predicted" in " ".join(read(text).cautions)
-
-    found = read(text, columns=f"{score}1", predicted=f"{guess}1")
+    found = read(text)
     assert_allclose(found.confidence, true.probs.max(axis=1))
     assert_array_equal(found.correct, true.probs.argmax(axis=1) == true.labels)
 
@@ -415,7 +518,7 @@ def test_ranked_scores_get_a_caution_whose_remedy_works(read, simulate, classes,
     ids=["a rare event", "the class shares alone"],
 )
 def test_a_model_that_never_changes_its_order_is_not_called_ranked(read, lines):
-    assert not read(rows(*lines)).cautions
+    assert isinstance(read(rows(*lines)), Predictions)
 
 
 def test_groups_of_ten_rows_at_ten_percent_are_no_long_file(read):
@@ -437,11 +540,45 @@ def test_subgroups_keep_their_names(read):
     assert by.names[-2:] == ("9", "10")
 
 
-def test_a_top_1_file_is_paired_only_with_the_same_rows(read):
-    top, full = read(rows("y,pred,conf", *TWO)), "p0,p1,y"
-    same = read(rows(full, "0.8,0.2,0 x80", "0.8,0.2,1 x100", "0.2,0.8,0 x20"))
-    assert align(same, top).correct.mean() == 0.8
-    with pytest.raises(ValueError, match=r"line 182 of the first file is labelled"):
-        align(top, read(rows(full, "0.8,0.2,0 x80", "0.8,0.2,1 x120")))
-    with pytest.raises(ValueError, match=r"200 rows.*but --against has 80 rows"):
-        align(top, read(rows(full, "0.8,0.2,0 x80")))
+def test_subgroups_that_differ_in_spelling_stay_apart(read):
+    text = rows("site,p,y", "01,0.2,0 x2", "1,0.6,1 x2", "1.0,0.6,0 x1")
+    assert sorted(read(text, by="site").by.names) == ["01", "1", "1.0"]
+    assert len(set(read(text, group="site").groups)) == 2
+
+
+def test_sigmoids_are_to_be_divided_by_their_sum(read, simulate):
+    true = simulate(100)
+    frame = pd.DataFrame(true.probs * 1.08).clip(upper=1)
+    with pytest.raises(ValueError, match="divide every row by its sum") as refusal:
+        read(frame.assign(label=true.labels).to_csv(index=False))
+    assert "--logits" not in str(refusal.value)
+    with pytest.raises(ValueError, match="not logits"):
+        read(frame.assign(label=true.labels).to_csv(index=False), logits=True)
+    divided = frame.div(frame.sum(axis=1), axis=0)
+    assert_allclose(read(divided.assign(label=true.labels).to_csv(index=False)).probs, divided)
+
+
+def test_weights_and_counts_are_read(read):
+    text = rows("risk,label,sample_weight", "0.1,1,1 x100", "0.1,0,9 x100")
+    with pytest.raises(ValueError, match="--weight 'sample_weight'"):
+        read(text)
+    found = read(text, weight="sample_weight")
+    assert np.average(found.labels, weights=found.weights) == pytest.approx(0.1)
+    counted = read(text, count="sample_weight")
+    assert (len(counted.labels), counted.labels.mean(), counted.counted) == (1000, 0.1, True)
+    for cell, option, message in [
+        ("-1", "weight", "line 2.*not a weight"),
+        ("", "weight", "line 2.*missing"),
+        ("1.5", "count", "line 2.*use --weight"),
+        ("1e12", "count", "over the limit"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(f"p,y,w\n0.1,0,{cell}\n0.3,1,2\n", **{option: "w"})
+
+
+@pytest.mark.parametrize("options", [{}, {"label": "prob1_outcome"}, {"label": "prob2_outcome"}])
+def test_published_forecasts_read_as_they_stand(read, test_data, options):
+    nba = read((test_data / "forecasts" / "nba_games.csv").read_bytes(), **options)
+    assert ece(nba.probs, nba.labels) == pytest.approx(0.0342, abs=5e-5)
+    cup = read((test_data / "forecasts" / "world_cup_matches_men.csv").read_bytes(), **options)
+    assert cup.correct.mean() == pytest.approx(0.602, abs=5e-4)

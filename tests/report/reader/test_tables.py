@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
-from cpc.report._reader import ReadOptions, _text, read_predictions
+from cpc.report._reader import ReadOptions, _parse, read_files
 
 PROBS = np.array([[0.7, 0.2, 0.1], [0.15, 0.8, 0.05], [0.25, 0.25, 0.5], [0.05, 0.2, 0.75]])
 LABELS = [0, 1, 0, 2]
@@ -170,9 +170,9 @@ def test_an_accent_on_the_last_line_is_seen(read, encoding):
 @pytest.mark.parametrize(
     ("classes", "encoding"), [(WORLD[0], "cp1251"), (WORLD[1], "shift_jis"), (WORLD[3], "cp1250")]
 )
-def test_another_code_page_has_a_caution_until_it_is_named(read, classes, encoding):
+def test_another_code_page_changes_no_figure_and_can_be_named(read, classes, encoding):
     content = with_classes(classes.split(","), 10).encode(encoding)
-    assert "--encoding" in read(content).cautions[0]
+    assert read(content).labels.tolist() == LABELS * 10
     assert ",".join(read(content, encoding=encoding).classes) == classes
 
 
@@ -187,11 +187,13 @@ def test_the_recipe_for_another_format_works(read, tmp_path, monkeypatch, name):
     assert_allclose(read((tmp_path / "predictions.csv").read_bytes()).probs, PROBS)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no /dev/fd")
 def test_a_pipe_is_read():
     reading, writing = os.pipe()
     os.write(writing, gzip.compress(CLEAN.encode()))
     os.close(writing)
-    assert_allclose(read_predictions(Path(f"/dev/fd/{reading}"), ReadOptions()).probs, PROBS)
+    (found,) = read_files([Path(f"/dev/fd/{reading}")], ReadOptions(), second_logits=False)
+    assert_allclose(found.probs, PROBS)
     os.close(reading)
 
 
@@ -258,7 +260,7 @@ def test_one_column_is_the_positive_class(read, column, negative, positive, opti
 
 def test_two_numbered_columns_fit_labels_that_have_an_order(read):
     assert read("p0,p1,label\n0.2,0.8,True\n0.9,0.1,False\n").labels.tolist() == [1, 0]
-    with pytest.raises(ValueError, match=r"line 2: the label 'spam' is a name.*Name each column"):
+    with pytest.raises(ValueError, match=r"line 2: the label 'spam' is a name.*--codes"):
         read("p0,p1,label\n0.2,0.8,spam\n0.9,0.1,ham\n")
 
 
@@ -285,7 +287,7 @@ def test_one_column_of_log_odds(read):
         ("p1,label\n0.2,1\n0.9,2\n", "--positive", {"positive": "1"}, [1, 0]),
         ("risk,label\n20,0\n90,1\n", "--percent", {"percent": True}, [0, 1]),
         ("prob,score,label\n0.2,0.1,0\n0.9,0.7,1\n", "--columns", {"columns": "prob"}, [0, 1]),
-        ("confidence,label\n0.8,0\n0.9,1\n", "--columns", {"columns": "conf*"}, [0, 1]),
+        ("confidence,label\n0.8,0\n0.9,1\n", "--positive", {"positive": "1"}, [0, 1]),
         (table(values=np.log(PROBS)), "--logits", {"logits": True}, LABELS),
     ],
 )
@@ -337,7 +339,7 @@ REFUSED = {
     "one row": (CLEAN[:35], r"only one row"),
     "binary": (bytes(range(256)) * 4, r"neither text nor"),
     "a NUL in a number": (CLEAN.replace("0.8", "0.8\0 1"), r"line 3, column 'dog'"),
-    "Parquet": (b"PAR1\x15", r"pandas.read_parquet"),
+    "Parquet": (b"PAR1\x15", r"Parquet file is cut off"),
     "pickle": (b"\x80\x04\x95", r"pickle"),
 }
 
@@ -373,15 +375,15 @@ def test_groups_are_the_same_however_they_are_written(read):
 
 
 def test_reading_stops_at_the_limit_and_not_at_the_end(read, monkeypatch):
-    monkeypatch.setattr(_text, "MAX_VALUES", 30_000)
+    monkeypatch.setattr(_parse, "MAX_VALUES", 30_000)
     with pytest.raises(ValueError, match=r"over the limit.*Reliability"):
         read(CLEAN + BODY * 10_000 + "a broken line that is never reached\n")
 
 
 def test_endless_lines_and_blanks_are_refused(read, monkeypatch):
     with pytest.raises(ValueError, match="line 6 is over the limit"):
-        read(gzip.compress((CLEAN + "0" * (_text.MAX_LINE + 1)).encode(), 1))
-    monkeypatch.setattr(_text, "MAX_ROWS", 100)
+        read(gzip.compress((CLEAN + "0" * (_parse.MAX_LINE + 1)).encode(), 1))
+    monkeypatch.setattr(_parse, "MAX_ROWS", 100)
     with pytest.raises(ValueError, match="over the limit"):
         read(CLEAN + "\n" * 1000)
 

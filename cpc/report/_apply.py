@@ -1,0 +1,136 @@
+"""``cpc apply``: a file of new predictions, and the same file with its scores repaired."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cpc._arrays import Floats
+from cpc._files import atomic_writer, check_replaceable, same_file
+from cpc._labels import class_positions
+from cpc._names import by_name, folded, listed, ordered_pair, quoted
+from cpc.posthoc import Calibrator
+from cpc.report._reader import ReadOptions, opened
+from cpc.report._reader import _roles as roles
+from cpc.report._reader._archive import Archive
+from cpc.report._reader._build import read_scores, read_subgroups
+from cpc.report._reader._layout import Layout
+from cpc.report._reader._one_score import class_in_name, with_kind
+from cpc.report._reader._scores import find_array, find_scores
+from cpc.report._reader._table import Table
+from cpc.report._rewrite import rewritten
+from cpc.report._subgroups import rows_of
+
+_MOST_BYTES = 100_000_000  # far above any repair, so that a mistaken file is refused unread
+
+
+def apply_repair(
+    repair: Path, source: Path, out: Path, options: ReadOptions, *, force: bool
+) -> str:
+    """Write ``source`` to ``out`` with its scores repaired, and return what to print."""
+    if same_file(out, source) or same_file(out, repair):
+        raise ValueError(f"--out would replace the input {out}. Name another file.")
+    saved, fit = _load(repair)
+    subgroup = saved.get("subgroup") or {}
+    with opened(source, replace(options, by=subgroup.get("column"))) as table:
+        layout, order = _layout(table, saved, fit, options)
+        scores = read_scores(table, layout)[0]
+        with np.errstate(divide="ignore"):
+            logits = scores if layout.kind == "logits" else np.log(scores)
+        probs = fit._probs(logits[:, np.argsort(order)].astype(np.float64))[:, order]
+        rows, which = np.arange(len(probs)), ""
+        if subgroup:
+            column = roles.find(subgroup["column"], table.names, "the repair")
+            by = read_subgroups(table.text(column))
+            rows = np.flatnonzero(rows_of(subgroup, by.names)[by.index])
+            which = f" whose {quoted(by.column)} is {quoted(subgroup['name'])}"
+        single = len(layout.scores) == 1 and table.is_one_column(layout.scores[0])
+        content = rewritten(table, layout, rows, _as_kind(probs[rows], layout, single), source, out)
+    # A table bears no mark of its maker, so ours is one that we would write again.
+    check_replaceable(out, lambda old: old.read_bytes() == content, force=force, option="--out")
+    with atomic_writer(out) as file:
+        file.write(content)
+    columns = listed(table.names[i] for i in layout.scores)
+    said = f"Wrote {out}: repaired {columns} ({fit.method}) in {len(rows):,} rows{which}."
+    stale = {*roles.outputs(table.roles), *roles.all_like(table.roles, roles.CONFIDENCE)}
+    if stale := stale - set(layout.scores):
+        said += f"\nLeft as before the repair: {listed(table.names[i] for i in sorted(stale))}."
+    return said
+
+
+def _load(path: Path) -> tuple[dict[str, Any], Calibrator]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise ValueError("it is too large")
+        saved = json.loads(path.read_bytes())
+        return saved, Calibrator.from_dict(saved)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is not a usable repair: {error}. Give the file that --save-repair wrote "
+            "first, and then the predictions."
+        ) from error
+
+
+def _layout(
+    table: Table, saved: dict[str, Any], fit: Calibrator, options: ReadOptions
+) -> tuple[Layout, list[int]]:
+    """Find the scores, and give each one's position among the repair's classes."""
+    known = list(map(str, fit.classes or range(fit.n_classes)))
+    before, is_top = saved.get("read_from") or {}, known == ["wrong", "right"]
+    # Columns with the names of those that the repair was fitted on hold what those did.
+    columns = before.get("columns") or [None]
+    if same := options.columns is None and set(columns) <= set(table.names):
+        kind = "" if options.logits or options.percent else before["kind"]
+        logits, percent = options.logits or "log" in kind, options.percent or kind == "percentages"
+        options = replace(options, logits=logits, percent=percent)
+    if isinstance(table, Archive):
+        layout = find_array(table, replace(options, columns=columns[0]) if same else options, None)
+    else:
+        taken = {i for i in roles.truth_columns(table.roles) if not table.has_fractions(i)}
+        taken |= {i for i, name in enumerate(table.names) if name == options.label}
+        chosen = [table.names.index(name) for name in columns] if same else None
+        layout = find_scores(
+            table, options, taken, [] if is_top else known, graded=is_top, used=chosen
+        )
+    if layout.classes:
+        unnamed = fit.classes is None or (
+            isinstance(table, Archive) and "classes" not in table.names
+        )
+        if is_top or len(layout.classes) != len(known):
+            raise ValueError(
+                f"the file scores the classes {listed(layout.classes)}, but the repair is for "
+                f"{'one confidence a row' if is_top else listed(known)}. Name the right columns "
+                "with --columns, or fit a repair to this model."
+            )
+        return layout, class_positions(layout.classes, known, unnamed=unnamed)
+    name = table.names[layout.scores[0]]
+    layout = with_kind(table, layout, is_top=is_top)
+    if same and before["kind"] in ("logits", "log-probabilities"):
+        layout = replace(layout, kind=before["kind"])
+    if len(known) > 2:
+        raise ValueError(
+            f"only {quoted(name)} holds scores, but the repair is for {listed(known)}."
+        )
+    pair = ordered_pair(known)
+    positive = options.positive or (before.get("positive") if same else None)
+    positive = "right" if is_top else positive or class_in_name(name, set(map(folded, known)))
+    if not positive and pair and folded(before.get("positive", known[1])) == pair[1]:
+        positive = pair[1]
+    if not positive or (scored := by_name([positive], known)[0]) < 0:
+        raise ValueError(
+            f"name the class that {quoted(name)} scores, of {listed(known)}, with --positive."
+        )
+    return layout, [1 - scored, scored]
+
+
+def _as_kind(probs: Floats, layout: Layout, single: bool) -> Floats:
+    """Turn repaired probabilities into what the file's columns hold."""
+    with np.errstate(divide="ignore"):
+        if layout.kind == "logits":
+            return np.log(probs[:, 1:]) - np.log(probs[:, :1]) if single else np.log(probs)
+        probs = probs[:, 1:] if single else probs
+        if layout.kind == "log-probabilities":
+            return np.log(probs)
+    return probs * 100 if layout.kind == "percentages" else probs
