@@ -133,6 +133,11 @@ MISCALIBRATED = {
     "15 points off either way in two subgroups, 1,000 rows": (opposite_subgroups, {}),
     "The same, with `--by`": (opposite_subgroups, {"subgroups": 2}),
 }
+TABLES = {
+    "report_verdicts": (CALIBRATED, 1),
+    "report_weights": (WEIGHTED, 2),
+    "report_power": (MISCALIBRATED, 0.5),
+}
 
 
 def outcome(path, seed, simulate, *, digits=12, copies=1, group=False, subgroups=0, top=False):
@@ -165,12 +170,11 @@ def outcome(path, seed, simulate, *, digits=12, copies=1, group=False, subgroups
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200, help="files for a calibrated model")
-    repeats = parser.parse_args().repeats
-    for name, scenarios, files in [
-        ("report_verdicts", CALIBRATED, repeats),
-        ("report_weights", WEIGHTED, 2 * repeats),
-        ("report_power", MISCALIBRATED, repeats // 2),
-    ]:
+    parser.add_argument("--only", choices=TABLES, help="one table, and not all three")
+    args = parser.parse_args()
+    for name in [args.only] if args.only else TABLES:
+        scenarios, share = TABLES[name]
+        files = int(share * args.repeats)
         table = []
         with tempfile.TemporaryDirectory() as folder:
             for title, (simulate, options) in scenarios.items():

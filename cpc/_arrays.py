@@ -4,9 +4,8 @@ Tensors are recognised by their methods, so nothing here imports torch.
 """
 
 import contextlib
-import itertools
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -91,21 +90,6 @@ def as_matrix(x: ArrayLike, name: str, *, allow_empty: bool = False) -> Floats:
     if not len(array) and not allow_empty:
         raise ValueError(f"{name} has no rows; pass at least one")
     return array
-
-
-def column_names(x: ArrayLike) -> list[Any]:
-    """The columns of a DataFrame. Anything else has none."""
-    return list(getattr(x, "columns", []))
-
-
-def check_class_order(columns: Mapping[str, list[Any]]) -> None:
-    """Refuse models that order the same classes differently, since only position is read."""
-    for (one, first), (other, second) in itertools.combinations(columns.items(), 2):
-        if first != second and set(first) == set(second):
-            raise ValueError(
-                f"{one} and {other} have the same columns in different orders; put both in the "
-                "order that the labels count"
-            )
 
 
 def is_probability(values: Floats) -> NDArray[np.bool_]:

@@ -131,8 +131,9 @@ def report(
     )
     paths = [file] if against is None else [file, against]
     second_logits = logits if against_logits is None else against_logits
-    request = Request(paths, options, second_logits, html, save_repair, force)
-    found = report_on(request, Settings(bins, seed, repair_method, bands))
+    settings = Settings(bins, seed, repair_method, bands)
+    request = Request(paths, options, settings, second_logits, html, save_repair, force)
+    found = report_on(request)
     print(deliver(found, request, as_json=json))
     if check and not found.passes:
         raise Exit(1)

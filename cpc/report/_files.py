@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cpc._files import check_replaceable, same_file, write_text
@@ -23,6 +23,7 @@ class Request:
 
     paths: list[Path]
     options: ReadOptions
+    settings: Settings
     second_logits: bool
     html: Path | None
     repair: Path | None
@@ -51,24 +52,28 @@ class Request:
 
         percent = self.options.percent and not self.second_logits
         second = replace(self.options, logits=self.second_logits, percent=percent)
+        given = asdict(second) | {"bands": self.settings.bands, "seed": self.settings.seed or None}
+        given["repair_method"] = self.settings.method != "auto" and self.settings.method
         words = ["cpc report", typed(self.paths[-1])]
-        for field in fields(second):
-            if (value := getattr(second, field.name)) is not None and value is not False:
-                words += [
-                    f"--{field.name.replace('_', '-')}",
-                    *[typed(value)] * (value is not True),
-                ]
-        borrowed = (second.group, second.by, second.weight, second.count)
+        for name, value in given.items():
+            if value is not None and value is not False:
+                words += [f"--{name.replace('_', '-')}", *[typed(value)] * (value is not True)]
+        borrowed = (
+            second.group,
+            second.by,
+            second.weight != "none" and second.weight,
+            second.count,
+        )
         return [
             Usage(True, saved=typed(self.repair) if self.repair else ""),
             Usage(True, " ".join(words), tuple(filter(None, borrowed))),
         ]
 
 
-def report_on(request: Request, settings: Settings) -> Report:
+def report_on(request: Request) -> Report:
     request.check_outputs()
     given = read_files(request.paths, request.options, second_logits=request.second_logits)
-    return Report(given, _names(request.paths), settings, request.usages(private=False))
+    return Report(given, _names(request.paths), request.settings, request.usages(private=False))
 
 
 def deliver(report: Report, request: Request, *, as_json: bool) -> str:

@@ -12,8 +12,8 @@ from cpc._arrays import Booleans, Floats
 from cpc.report._reader import Subgroups
 
 MOST_SUBGROUPS, _BANDS = 100, 5
-# A column with more numbers than this is a quantity, unless they just count from 0 or 1 to 50.
-_MOST_VALUES, _MOST_CODES = 20, 50
+_MOST_VALUES = 20  # a column with more numbers is a quantity, unless they just count from 0 or 1
+_AGES = range(51, 121)  # but a count that goes this far is more likely the age
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,8 @@ def divide(by: Subgroups, bands: int | None) -> Bands:
     numbers = np.sort(values[is_number := np.isfinite(values)])
     codes = any(np.array_equal(numbers, np.arange(len(numbers)) + start) for start in (0, 1))
     if bands is None:
-        bands = _BANDS if len(numbers) > (_MOST_CODES if codes else _MOST_VALUES) else 0
+        is_quantity = len(numbers) in _AGES if codes else len(numbers) > _MOST_VALUES
+        bands = _BANDS if is_quantity else 0
     ends, position = {}, np.zeros(len(values), np.int64)
     if bands and len(set(numbers)) > 1:
         cells = values[by.index[is_number[by.index]]]
@@ -52,7 +53,8 @@ def divide(by: Subgroups, bands: int | None) -> Bands:
     if len(names := (*ends, *(by.names[i] for i in apart))) > MOST_SUBGROUPS:
         raise ValueError(
             f"{by.column!r} names {len(names):,} subgroups, and the limit is {MOST_SUBGROUPS}. "
-            "Merge them or, for patients and the like, use --group (in Python, groups=)."
+            "Merge them, or cut numbers into --bands. For patients and the like, use --group; in "
+            "Python, use groups=."
         )
     return Bands(by.column, names, position[by.index], ends)
 

@@ -145,7 +145,8 @@ def test_the_repairs_of_subgroups_mend_a_new_file(cpc_command, report_json, colu
     assert [path.parent for path in saved] == [Path()] * 2
     source = "new.csv"
     for i, path in enumerate(saved):
-        assert cpc_command("apply", path, source, "--out", source := f"{i}.csv").status == 0
+        assert cpc_command("apply", path, source, "--out", f"{i}.csv").status == 0
+        source = f"{i}.csv"
     error = np.abs(pd.read_csv(source).risk - truth)
     assert error[shift == 0].max() < 1e-12
     assert error[shift != 0].mean() < 0.03
