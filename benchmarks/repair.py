@@ -1,6 +1,6 @@
 """Compare cpc.posthoc.fit_calibrator with probmetrics' and scikit-learn's calibrators.
 
-probmetrics is needed here alone: pip install probmetrics pytorch-minimize numba
+Every part but `harm` needs probmetrics: pip install probmetrics pytorch-minimize numba
 `networks` and `speed` read the published networks' logits from $CPC_TEST_DATA/predictions.
 Each part writes its tables to benchmarks/results, in a few minutes on one thread.
 """
@@ -10,8 +10,10 @@ import os
 import tracemalloc
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -132,14 +134,12 @@ def tabular():
     records, chosen = [], Counter()
     for seed in SEEDS:
         for kind, task, model, probs, labels, groups, test_probs, test_labels in cases(seed):
-            with np.errstate(divide="ignore"):
-                fit = fit_calibrator(np.log(probs), labels, groups=groups)
-                ours = fit.apply(np.log(test_probs))
+            fit = fit_calibrator(probs=probs, labels=labels, groups=groups)
             repaired = {
                 "scikit-learn": best_of_scikit_learn(probs, labels, test_probs, test_labels),
                 "probmetrics": probmetrics(probs, labels).predict_proba(test_probs),
                 "smoothed": smoothed_probmetrics(probs, labels, test_probs),
-                "`auto`": ours,
+                "`auto`": fit.apply(probs=test_probs),
             }
             # The rivals' zeros would make a mean infinite.
             scores = {key: nll(p.clip(1e-15), test_labels) for key, p in repaired.items()}
@@ -193,6 +193,73 @@ def calibrated(n_rows=150, n_samples=100):
     save_table("repair-calibrated", rows, setting=setting)
 
 
+class Sample(NamedTuple):
+    """Rows of a calibrated model, of which ``pick(right, labels, rng)`` gives the fitting rows."""
+
+    n_rows: int
+    n_classes: int
+    spread: float
+    pick: Callable = lambda right, labels, rng: slice(None)
+    seeds: int = 60
+
+
+def with_mistakes(most):
+    return lambda right, labels, rng: right | ((~right).cumsum() <= most)
+
+
+def with_classes(count):
+    return lambda right, labels, rng: labels < count
+
+
+def copied(times):
+    return lambda right, labels, rng: np.arange(len(labels)).repeat(times)
+
+
+def drawn(size):
+    return lambda right, labels, rng: rng.integers(len(labels), size=size)
+
+
+SAMPLES = {
+    "150 ordinary rows of 10 classes": Sample(150, 10, 3),
+    "Those rows, each copied five times": Sample(150, 10, 3, copied(5)),
+    "A bootstrap sample of those rows": Sample(150, 10, 3, drawn(150)),
+    "1,500 draws from those rows": Sample(150, 10, 3, drawn(1500)),
+    "Those rows, without their mistakes": Sample(150, 10, 3, with_mistakes(0)),
+    "Those rows, with one mistake left": Sample(150, 10, 3, with_mistakes(1)),
+    "Those rows, with three mistakes left": Sample(150, 10, 3, with_mistakes(3)),
+    "Those rows, with six mistakes left": Sample(150, 10, 3, with_mistakes(6)),
+    "100 rows of 2 classes, 97% accurate": Sample(100, 2, 14),
+    "100 rows of 10 classes, 97% accurate": Sample(100, 10, 38),
+    "300 rows of 2 classes, 97% accurate": Sample(300, 2, 14),
+    "About 500 rows from one of 2 classes": Sample(1000, 2, 3, with_classes(1)),
+    "About 500 rows from five of 10 classes": Sample(1000, 10, 3, with_classes(5)),
+    "About 50 rows from five of 10 classes": Sample(100, 10, 3, with_classes(5)),
+    "1,000 rows of 1,000 classes": Sample(1000, 1000, 5, seeds=5),
+    "About 1,000 rows from half of 1,000 classes": Sample(2000, 1000, 5, with_classes(500), 5),
+}
+
+
+def harm():
+    rows = []
+    for title, (n_rows, n_classes, spread, pick, seeds) in SAMPLES.items():
+        n_new = min(20_000, 5_000_000 // n_classes)
+        new, new_labels = simulate(n_new, n_classes, np.random.default_rng(10**6), spread)
+        before = nll(softmax(new.astype(float), axis=1), new_labels)
+        changes = {method: [] for method in ("auto", "temperature", "gaps+classes")}
+        for rng in map(np.random.default_rng, range(seeds)):
+            logits, labels = simulate(n_rows, n_classes, rng, spread)
+            kept = pick(logits.argmax(axis=1) == labels, labels, rng)
+            for method, found in changes.items():
+                fit = fit_calibrator(logits[kept], labels[kept], method=method)
+                found.append(100 * (nll(fit.apply(new), new_labels) / before - 1))
+        rows.append(
+            {"The fitting rows": title}
+            | {f"`{m}`": f"{np.mean(x):z.1f} / {max(x):z.1f}" for m, x in changes.items()}
+            | {"`auto` over 25%": f"{sum(x > 25 for x in changes['auto'])} of {seeds}"}
+        )
+    save_table("repair-harm", rows, setting="simulated logits")
+
+
 def speed():
     rng = np.random.default_rng(0)
     true, labels = simulate(25_000, 1_000, rng, spread=6.0)
@@ -231,7 +298,7 @@ def timings(logits, labels, rival, rounds):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (networks, tabular, calibrated, speed)}
+    parts = {part.__name__: part for part in (networks, tabular, calibrated, harm, speed)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

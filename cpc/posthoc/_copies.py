@@ -38,20 +38,17 @@ def find_cases(logits: Floats, labels: Integers, groups: Integers | None) -> Int
 
 def refuse_oversampling(cases: Integers, labels: Integers) -> None:
     """Copies of one class alone change the class shares, which a repair would then learn."""
-    copies = np.bincount(cases)
-    own = np.zeros(len(copies), np.int64)
-    own[cases] = labels
-    count = np.bincount(own)
-    typical = {c: np.median(copies[own == c]) for c in np.flatnonzero(count >= 5)}
-    fewest = min(typical.values(), default=1)
-    for label, times in typical.items():
-        # The second condition keeps a bootstrap sample's chance differences from counting.
-        if times >= 2 * fewest and copies[own == label].min() > 1 and times * count[label] >= 30:
-            raise ValueError(
-                f"the rows of class {label} have been copied more often than the others, so a "
-                "repair would learn the wrong class shares; drop the copies, or pass "
-                "sample_weight to say what each row stands for"
-            )
+    _, first, copies = np.unique(cases, return_index=True, return_counts=True)
+    count, copied = np.bincount(labels[first]), np.bincount(labels[first], copies > 1)
+    own, rest = count.clip(1), (len(first) - count).clip(1)
+    gap = copied / own - (copied.sum() - copied) / rest  # in the share of cases that have a copy
+    # The second bound is five standard errors, so that a bootstrap sample passes.
+    if (abs(gap) > np.maximum(0.5, 2.5 * np.sqrt(1 / own + 1 / rest))).any():
+        raise ValueError(
+            "some classes' rows have been copied and others' have not, so a repair would learn "
+            "the wrong class shares; drop the copies, or give the rows sampling weights "
+            "(sample_weight) that say what each stands for"
+        )
 
 
 def _number(keys: Integers) -> Integers:

@@ -107,6 +107,27 @@ def test_the_commands_work_without_the_book(source, repository, python, tmp_path
     assert "ECE" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_saved_repair_applies_with_numpy_and_scipy_alone(repository, tmp_path):
+    """Installs as book/reference/posthoc.md says, into an environment with nothing else."""
+    page = (ROOT / "book" / "reference" / "posthoc.md").read_text("utf-8")
+    lines = re.search(r"```bash\n(pip install numpy.*?)```", page, re.S)[1].splitlines()
+    venv.create(tmp_path / "bare", with_pip=True, symlinks=True)
+    python = tmp_path / "bare" / "bin" / "python"
+    for line in lines:
+        run(python, "-m", *shlex.split(line, comments=True), cwd=repository)
+    listed = json.loads(run(python, "-m", "pip", "list", "--format=json", cwd=tmp_path))
+    installed = {package["name"] for package in listed} - {"pip", "setuptools"}
+    assert installed == {"cpc-calibration", "numpy", "scipy"}
+
+    sample = json.loads((ROOT / "tests" / "fixtures" / "calibrators-v2.json").read_text())[0]
+    code = (
+        "from cpc.posthoc import Calibrator; "
+        f"print(Calibrator.from_dict({sample['repair']}).apply(probs={sample['probs']})[0].tolist())"
+    )
+    repaired = json.loads(run(python, "-c", code, cwd=tmp_path))
+    assert repaired == pytest.approx(sample["repaired"][0])
+
+
 def test_the_first_colab_cell_installs_the_package(repository, python, tmp_path):
     local = Repository(server=repository.parent.as_uri(), name=repository.name, branch="main")
     (content,) = colab_edition({"empty": new_notebook()}, local).values()

@@ -136,7 +136,7 @@ class TestCopies:
     def test_an_oversampled_class_is_refused_and_weights_mend_it(self):
         logits, labels = simulate(600, 2, spread=1)
         rows = np.arange(600).repeat(np.where(labels, 4, 1))
-        with pytest.raises(ValueError, match=r"class 1 .* sample_weight"):
+        with pytest.raises(ValueError, match="sample_weight"):
             fit_calibrator(logits[rows], labels[rows])
         fit = fit_calibrator(logits[rows], labels[rows], sample_weight=1 - 0.75 * labels[rows])
         assert fit.to_dict() == fit_calibrator(logits, labels).to_dict()
