@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         plots,
         posthoc,
         report,
+        sklearn,
         stats,
     )
     from cpc.losses import CPCLoss, SelfTuningCPCLoss, bdc_loss, bec_loss, cpc_loss
@@ -40,6 +41,7 @@ __all__ = [
     "plots",
     "posthoc",
     "report",
+    "sklearn",
     "stats",
 ]
 

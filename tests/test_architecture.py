@@ -79,6 +79,11 @@ def test_only_the_widgets_import_jupyter():
     assert users == {"_explorer.py"}
 
 
+def test_only_the_estimator_imports_scikit_learn():
+    assert importers("sklearn") == {"sklearn"}
+    assert not importers("cpc", "sklearn")
+
+
 def test_every_other_module_is_private():
     for path in SOURCES:
         part, *inner = path.relative_to(PACKAGE).with_suffix("").parts
@@ -103,7 +108,7 @@ def test_the_light_parts_load_neither_torch_nor_jupyter(tmp_path):
     modules = ", ".join(f"cpc.{part}" for part in [*NUMPY_PARTS, "cli", "datasets"])
     loaded = run_python(f"import sys, {modules}; print(*sys.modules)", tmp_path).stdout.split()
     assert "cpc.metrics" in loaded
-    assert not {"torch", *JUPYTER} & set(loaded)
+    assert not {"torch", "sklearn", *JUPYTER} & set(loaded)
 
 
 IMPORT_EVERYTHING = """
@@ -111,6 +116,7 @@ import importlib, logging, os, pkgutil, random, sys, warnings
 
 # What these libraries do when they are imported is their own affair.
 import matplotlib.pyplot, numpy, pandas, scipy.optimize, scipy.stats, torch, torchvision, typer
+import sklearn.frozen, sklearn.model_selection
 
 def settings():
     return {
