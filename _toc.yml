@@ -42,6 +42,7 @@ parts:
       - file: book/reference/pairwise
       - file: book/reference/metrics
       - file: book/reference/posthoc
+      - file: book/reference/sklearn
       - file: book/reference/plots
       - file: book/reference/stats
       - file: book/reference/choice

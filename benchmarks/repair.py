@@ -1,6 +1,6 @@
 """Compare cpc.posthoc.fit_calibrator with probmetrics' and scikit-learn's calibrators.
 
-Every part but `harm` needs probmetrics: pip install probmetrics pytorch-minimize numba
+Every part but `harm` needs probmetrics: pip install probmetrics pytorch-minimize
 `networks` and `speed` read the published networks' logits from $CPC_TEST_DATA/predictions.
 Each part writes its tables to benchmarks/results, in a few minutes on one thread.
 """

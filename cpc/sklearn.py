@@ -11,8 +11,9 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit, check_cv
-from sklearn.utils import _safe_indexing, check_array, get_tags, indexable
+from sklearn.utils import check_array, get_tags, indexable
 from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
@@ -89,6 +90,7 @@ class RepairedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
         self.classes_ = np.asarray(self.estimator_.classes_)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class; pass rows of at least two")
+        _check_decisions(self.estimator_, X)
         labels = _columns(target, self.classes_)
         if copies is not None and weights is None:
             refuse_oversampling(copies, labels)
@@ -145,12 +147,12 @@ class RepairedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
         rows, parts = [], []
         for train, test in splits:
             part = None if weights is None else weights[train]
-            model = self._fitted(_safe_indexing(X, train), y[train], part)
+            model = self._fitted(*_safe_split(self.estimator, X, y, train), part)
             # The final model will know every class, so a row of one that this lacks shows nothing.
             if (test := np.asarray(test)[np.isin(y[test], model.classes_)]).size:
                 logits = np.full((len(test), len(self.classes_)), -np.inf)
                 known = _columns(model.classes_, self.classes_)
-                logits[:, known] = _logits(model, _safe_indexing(X, test))
+                logits[:, known] = _logits(model, _safe_split(model, X, y, test, train)[0])
                 rows.append(test)
                 parts.append(logits)
         if not rows:
@@ -184,6 +186,18 @@ def _logits(model: Any, X: Any) -> Floats:
         raise TypeError(f"{model!r} has neither predict_proba nor decision_function")
     scores = np.asarray(model.decision_function(X), float)
     return check_logits(np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores)
+
+
+def _check_decisions(model: Any, X: Any) -> None:
+    """Scores for pairs of classes would pass for logits: three classes have three pairs."""
+    if hasattr(model, "predict_proba"):
+        return
+    top = _logits(model, X).argmax(axis=1)
+    if np.mean(top == _columns(model.predict(X), model.classes_)) < 0.75:
+        raise ValueError(
+            "the estimator's decision_function does not give one score for each class; "
+            "for a support vector machine, set decision_function_shape='ovr'"
+        )
 
 
 def _columns(y: NDArray[Any], classes: NDArray[Any]) -> Integers:

@@ -23,7 +23,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -72,6 +72,18 @@ def test_the_repair_is_fitted_to_out_of_fold_predictions():
 @pytest.mark.parametrize("estimator", [GaussianNB(), LinearSVC()])
 def test_it_comes_close_to_the_true_probabilities(estimator, cv):
     assert loss(RepairedClassifier(estimator, cv=cv).fit(*table())) < BEST + 0.04
+
+
+def test_a_precomputed_kernel_is_split_by_rows_and_columns():
+    x, y = table(200)
+    kernel = RepairedClassifier(SVC(kernel="precomputed"), "temperature").fit(x @ x.T, y)
+    plain = RepairedClassifier(SVC(kernel="linear"), "temperature").fit(x, y)
+    assert kernel.predict_proba(x[:9] @ x.T) == pytest.approx(plain.predict_proba(x[:9]), abs=1e-3)
+
+
+def test_scores_for_pairs_of_classes_are_refused():
+    with pytest.raises(ValueError, match="'ovr'"):
+        RepairedClassifier(SVC(decision_function_shape="ovo")).fit(*table(200))
 
 
 def test_a_frozen_estimator_is_not_fitted_again():

@@ -1,4 +1,4 @@
-"""Runs the recipes of the manual's pages on tests and metrics, exactly as they are shown."""
+"""Runs the recipes in the manual for tests, metrics and repairs, exactly as they are shown."""
 
 import re
 from pathlib import Path
@@ -69,3 +69,35 @@ def test_streaming_gives_the_result_of_all_the_rows(random_pair, capsys):
     batches = zip(*(np.array_split(each, 7) for each in (probs, labels, groups)), strict=True)
     run_recipe("metrics.md", "Streamed", batches=batches)
     assert capsys.readouterr().out == f"{metrics.ece_uncertainty(probs, labels, groups=groups)}\n"
+
+
+def test_the_recipes_for_weights_and_for_risks(random_pair):
+    probs, _, labels = random_pair(0, n_classes=2)
+    weights = run_recipe("metrics.md", "Sampling weights", probs=probs, labels=labels)["weights"]
+    assert weights[labels == 0].min() == 20 * weights[labels == 1].max()
+    made = run_recipe("metrics.md", "Risk models", risk=probs[:, 1], outcome=labels)
+    assert made["summary"].brier == pytest.approx(metrics.brier(probs, labels) / 2)
+
+
+def test_codes_of_alternatives_match_the_columns_named_after_them(fit):
+    probs = pd.DataFrame(fit.predict()).set_axis([1, 2, 3], axis=1)
+    found = stats.true_model_test(probs, pd.Series(fit.data.labels + 1))
+    assert found.observed == pytest.approx(-5331.252007)
+
+
+def test_a_saved_repair_matches_new_columns_by_name(random_pair, tmp_path, monkeypatch):
+    probs, _, labels = random_pair(0, n_classes=2)
+    table = pd.DataFrame(probs / 10 + [0.9, 0], columns=["legit", "fraud"])
+    rows = {"val_probs": table, "val_labels": table.columns[labels]}
+    monkeypatch.chdir(tmp_path)
+    made = run_recipe("posthoc.md", "Saving", **rows, new_probs=table[["fraud", "legit"]])
+    assert made["probs"][:, 0].mean() == pytest.approx(labels.mean(), abs=0.05)
+
+
+def test_the_recipes_for_scikit_learn(capsys):
+    digits = run_recipe("sklearn.md", "Repairing a classifier")
+    before, after = map(float, capsys.readouterr().out.split())
+    assert 0 < after < before / 2
+    rows = {"x": digits["x"][digits["y"] < 2][:, 10:14], "y": digits["y"][digits["y"] < 2]}
+    made = run_recipe("sklearn.md", "A grouped search", **rows, patients=np.arange(360) // 6)
+    assert made["search"].best_score_ > -np.log(2)
