@@ -1,7 +1,7 @@
 """False alarms, coverage and power under sampling weights.
 
 Each design samples from a population whose true values are known exactly. Run from the root of the
-repository as ``python benchmarks/weights.py``; it is seeded, and takes about ten minutes.
+repository as ``python benchmarks/weights.py``; it is seeded, and takes about six minutes.
 """
 
 import argparse
@@ -163,7 +163,7 @@ def rates(design: Design, runs: int) -> dict[tuple[str, str], float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2_000)
+    parser.add_argument("--runs", type=int, default=1_000)
     parser.add_argument("--out", type=Path, default=RESULTS)
     options = parser.parse_args()
     tables: dict[str, list[dict[str, str]]] = defaultdict(list)

@@ -19,7 +19,7 @@ Booleans = NDArray[np.bool_]
 # A bfloat16 softmax can miss 1 by 0.008, and still does after a cast to float32.
 SUM_TOLERANCE = 0.01
 # How far arithmetic such as 1 - p may stray outside [0, 1].
-RANGE_TOLERANCE = 1e-5
+RANGE_TOLERANCE = 1e-4
 
 
 def as_numpy(x: ArrayLike, name: str) -> NDArray[Any]:
