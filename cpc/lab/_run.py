@@ -27,7 +27,7 @@ LABELS = {
     "label-smoothing": "Label smoothing",
     "mixup": "Mixup",
     "focal": "Focal loss",
-    "scaled-cross-entropy": "Cross-entropy, tuned",
+    "scaled-cross-entropy": "Control",
     "mbls": "MbLS",
     "mdca": "MDCA",
     "flsd": "FLSD",
