@@ -32,6 +32,7 @@ from helper import penalty
 
 layers, SLOPE, DROP, MOMENTUM, FROZEN, RATE, UPSTREAM = 2, 0.01, 0.1, 0.1, False, 0.05, 1.0
 WEIGHTS, CALLS = torch.tensor([1.0, 1.0, 1.0, 1.0, 1.5]), []
+ACT = nn.ReLU
 
 class Net(nn.Module):
     def __init__(self, n_classes):
@@ -39,6 +40,7 @@ class Net(nn.Module):
         self.layers, self.norm = nn.ModuleList(), nn.BatchNorm1d(5, momentum=MOMENTUM)
         for _ in range(layers):
             self.layers.append(nn.Linear(5, 5))
+        self.act = ACT()
         self.layers[0].requires_grad_(not FROZEN)
         self.head, self.gain = nn.Linear(5, n_classes), 1 + np.random.rand()
 
@@ -46,7 +48,7 @@ class Net(nn.Module):
         for layer in self.layers:
             x = F.leaky_relu(layer(x), SLOPE)
         x = UPSTREAM * x + (1 - UPSTREAM) * x.detach()
-        return self.head(F.dropout(self.gain * self.norm(x), DROP, self.training))
+        return self.head(F.dropout(self.gain * self.act(self.norm(x)), DROP, self.training))
 
 class Mine(nn.Module):
     steps = 0
@@ -107,6 +109,8 @@ CHANGES = [
     ("0.125", "0.126"),
     ("from helper import penalty", "from other import penalty"),
     ("< 500", "< 600"),  # only the source differs
+    ("x.detach()", "x.detach().clamp(max=99)"),  # likewise, in a layer
+    ("ACT = nn.ReLU", "ACT = nn.ReLU6"),  # they differ only once the weights have grown
     ("version=1", "version=2"),
 ]
 

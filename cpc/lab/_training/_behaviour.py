@@ -112,14 +112,16 @@ def _try_network(method: Method, network: Network, run: Run, inputs: Inputs) -> 
         batch = as_network_input(torch.tensor(rows, device=device))
         model(batch)  # lazy layers now have their weights
         weights, state = list(model.parameters()), model.state_dict().values()
-        shapes = digest([(w.shape, w.requires_grad) for w in weights])
+        kinds = list(dict.fromkeys(map(type, model.modules())))
         sizes = _sketch([t.double().norm().item() for t in state if isinstance(t, Tensor)])
         for weight in (w for w in weights if not w.any()):
             nn.init.normal_(weight, std=0.02)  # a branch that starts at zero would stay unseen
         logits = model(batch)
         (logits * _noise(logits.shape).to(logits)).sum().backward()
         return {
-            "shapes": shapes,
+            "shapes": digest([(w.shape, w.requires_grad) for w in weights]),
+            "layers": digest([kind.__name__ for kind in kinds]),  # ReLU6 starts out as ReLU
+            "source of layers": digest([source_of(kind) for kind in kinds]),
             "weights": sizes,
             "outputs": _sketch(logits),
             "gradients": _sketch([w.grad.norm().item() for w in weights if w.grad is not None]),

@@ -134,8 +134,8 @@ class Job:
         now = {"network": network_behaviour(*probed) if self.run.network_code else {}}
         now["method"] = method_behaviour(self.method, *probed) if self.run.method_code else {}
         for kind, planned in self.behaviour.items():
-            now[kind].pop("source", None)  # a worker lacks that of a notebook's functions
-            if not agrees(now[kind], planned):
+            # A worker lacks the source of a notebook's functions.
+            if not agrees({k: v for k, v in now[kind].items() if "source" not in k}, planned):
                 raise ValueError(
                     f"the {kind} {getattr(self.run, kind)} does not do what it did when the study "
                     "began. Run it again, with a seed for any generator of your own and every "

@@ -238,7 +238,5 @@ def predict(model: nn.Module, x: ArrayLike, *, batch_size: int = 256) -> NDArray
     batches = (torch.tensor(rows[i : i + batch_size], device=device) for i in starts)
     logits = torch.cat([model(as_network_input(batch, layout)) for batch in batches]).cpu().numpy()
     if not (logits < np.inf).all():
-        raise FloatingPointError(
-            "training diverged, or x is not finite: the logits hold NaN or inf"
-        )
+        raise FloatingPointError("the logits hold NaN or inf: training diverged, or x has them")
     return logits
