@@ -49,9 +49,9 @@ parts:
       - file: book/reference/datasets
       - file: book/reference/report
       - file: book/reference/prediction-files
-      - file: book/reference/lab
       - file: book/reference/running
       - file: book/reference/own-studies
+      - file: book/reference/lab
       - file: book/reference/protocol
       - file: book/reference/formats
       - file: book/reference/benchmarks

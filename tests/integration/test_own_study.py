@@ -1,4 +1,4 @@
-"""Runs the script of book/reference/own-studies.md as shown, on the real pretrained network."""
+"""Runs the scripts of book/reference/own-studies.md as shown, on the real pretrained networks."""
 
 import re
 import shlex
@@ -43,3 +43,19 @@ def test_fine_tuning_a_timm_model_from_a_script_and_from_the_command(tmp_path, m
     assert "Networks to train" not in done.stderr
     assert len(list(tmp_path.glob("runs/records/*"))) == 4
     assert len(list(tmp_path.glob("runs/figures/*.png"))) == 1
+
+
+def test_fine_tuning_a_text_model_on_token_ids(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.chdir(tmp_path)
+    topics = [["rain", "snow", "wind", "fog", "hail"], ["soup", "rice", "bread", "cake", "pasta"]]
+    openings = ["is there", "tell me about", "i like", "no more", "what about the"]
+    rows = [
+        (f"{o} {words[i]}", y) for i in range(5) for y, words in enumerate(topics) for o in openings
+    ]
+    texts, labels = map(list, zip(*rows, strict=True))
+    names = {"train_texts": texts[:40], "train_labels": labels[:40], "classes": ["weather", "food"]}
+    names |= {"test_texts": texts[40:], "test_labels": labels[40:]}  # words that it has not seen
+    script = re.search(r"^## Text.*?```python\n(.*?)^```", PAGE, re.S | re.M)[1]
+    exec(script.replace(', "cpc"],', '], seeds=1, device="cpu",'), names)
+    assert names["study"].scores.accuracy.min() >= 0.9

@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -157,6 +158,19 @@ def test_the_books_studies_open_and_count_as_finished(index, tmp_path, monkeypat
     keys = [record.run.key for record in load_study(name, **options).records]
     assert keys == json.loads(index.read_text())["records"]
     assert plan_study(name, **options).done.all()
+
+
+def test_the_manual_lists_each_studys_methods_at_each_scale(images, tmp_path):
+    page = (ROOT / "book" / "reference" / "running.md").read_text("utf-8")
+    rows = page.partition("| Study | Paper's figure")[2].partition("\n\n")[0].splitlines()[2:]
+    assert len(rows) == 6
+    for study, _, _, *cells in (row.strip("| ").split("|") for row in rows):
+        listed = {}
+        for scale, cell in zip(["quick", "cpu", "long", "paper"], [cells[0], *cells], strict=True):
+            names = re.findall("`(.*?)`", cell)
+            listed[scale] = {method for name in names for method in listed.get(name, [name])}
+            plan = plan_study(study.strip("` "), scale=scale, data=images, out=tmp_path)
+            assert set(plan.method) == {"cross-entropy", "cpc", *listed[scale]}
 
 
 def test_results_open_without_torch():
