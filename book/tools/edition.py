@@ -6,7 +6,6 @@ runs anywhere.
 
 import copy
 import itertools
-import re
 from collections.abc import Callable, Mapping
 
 import nbformat
@@ -15,9 +14,16 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from book.tools.citations import references, roles_to_links
 from book.tools.equations import join_displays
+from book.tools.exercises import (
+    checking_call,
+    checking_code,
+    exercise_in,
+    exercises_of,
+    with_effort,
+)
 from book.tools.hosting import find_repository
 from book.tools.packed_records import MENTION, folder_name, unpacking_code
-from book.tools.plain_markdown import exercise_names, plain_markdown
+from book.tools.plain_markdown import exercise_names, plain_markdown, section_anchors
 from book.tools.sources import source_of, tags
 
 
@@ -27,16 +33,24 @@ def readers_edition(
     for_students: bool = False,
     install: NotebookNode | None = None,
     link: Callable[[str], str] = lambda name: name,
+    pages: str | None = None,
 ) -> dict[str, bytes]:
     """The content of each notebook, by its file name.
 
     Students get neither solutions nor outputs. ``install`` is the cell that says how to install the
-    package, and ``link`` gives another chapter's address from its file name.
+    package, and ``link`` gives another chapter's address from its file name. ``pages`` is the
+    address of the built book, if the reader has it, and ends in a slash.
     """
     exercises = exercise_names(source_of(chapter, "markdown") for chapter in chapters.values())
+    sections = section_anchors(chapters)
     files = {}
     for stem, chapter in chapters.items():
-        notebook = new_notebook(cells=_visible_cells(chapter, for_students))
+        # JupyterLab looks for an anchor in all of its tabs, so each chapter needs its own.
+        chapter_name = f"chapter {int(stem[:2])}" if stem[:2].isdigit() else stem.replace("-", " ")
+        heading = f"References for {chapter_name}"
+        page = pages and f"{pages}notebooks/{stem}.html"
+        cells = _visible_cells(chapter, for_students)
+        notebook = new_notebook(cells=_with_starters(cells, chapter, for_students, page))
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         notebook.metadata.language_info = {"name": "python"}
         cited = references(roles_to_links(source_of(notebook, "markdown")))
@@ -44,16 +58,17 @@ def readers_edition(
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
                 prose = join_displays(roles_to_links(cell.source))
-                cell.source = plain_markdown(prose, exercises, link)
+                cell.source = plain_markdown(
+                    prose, exercises, link, pages=pages, references=heading, sections=sections
+                )
             cell.source = MENTION.sub(folder_name(), cell.source)
         opening = [install or _how_to_install()]
         if unpack:
-            folded = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # Jupyter's, Colab's
-            opening.append(new_code_cell(unpack, id="recorded-runs", metadata=folded))
+            opening.append(new_code_cell(unpack, id="recorded-runs", metadata=_folded()))
         notebook.cells[1:1] = opening
         if cited:
             listing = "\n".join(f"- {line}" for line in cited)
-            notebook.cells.append(new_markdown_cell(f"## References\n\n{listing}", id="references"))
+            notebook.cells.append(new_markdown_cell(f"## {heading}\n\n{listing}", id="references"))
         files[f"{stem}.ipynb"] = f"{nbformat.writes(notebook)}\n".encode()
     return files
 
@@ -71,7 +86,7 @@ def _visible_cells(chapter: NotebookNode, for_students: bool) -> list[NotebookNo
     shown = (cell for cell in copy.deepcopy(chapter.cells) if "remove-cell" not in tags(cell))
     for is_solution, group in itertools.groupby(shown, lambda cell: "solution" in tags(cell)):
         if not is_solution:
-            cells += [new for cell in group for new in _to_work_in(cell, for_students)]
+            cells += [_to_work_in(cell, for_students) for cell in group]
         elif not for_students:
             # One cell of prose: Run All would run a code cell, and unfold its answer.
             parts = list(group)
@@ -79,20 +94,46 @@ def _visible_cells(chapter: NotebookNode, for_students: bool) -> list[NotebookNo
     return cells
 
 
-def _to_work_in(cell: NotebookNode, for_students: bool) -> list[NotebookNode]:
-    cell.metadata = {}
+def _with_starters(
+    cells: list[NotebookNode], chapter: NotebookNode, for_students: bool, page: str | None
+) -> list[NotebookNode]:
+    exercises, result = exercises_of(chapter), []
+    first_in_code = next((each for each in exercises if each.is_code), None)
+    for cell in cells:
+        result.append(cell)
+        if not (exercise := exercise_in(cell, exercises)):
+            continue
+        in_book = f"[in the book]({page}#{exercise.label})" if page else "in the book"
+        where = f"{in_book}, under this exercise" if for_students else "folded below"
+        cell.source = with_effort(cell.source, exercise, where)
+        if exercise is first_in_code:
+            result.append(new_code_cell(checking_code(exercises), id="checks", metadata=_folded()))
+        if exercise.is_code:
+            result.append(new_code_cell(exercise.starter.strip(), id=f"{exercise.label}-answer"))
+            result.append(new_code_cell(checking_call(exercise), id=f"{exercise.label}-check"))
+        else:
+            result.append(new_markdown_cell("*Your answer.*", id=f"{exercise.label}-answer"))
+    return result
+
+
+def _folded(*, with_output: bool = False) -> dict:
+    """Jupyter and VS Code read the first key, and Colab the second."""
+    output = {"outputs_hidden": True} if with_output else {}
+    return {"jupyter": {"source_hidden": True, **output}, "cellView": "form"}
+
+
+def _to_work_in(cell: NotebookNode, for_students: bool) -> NotebookNode:
+    folds = {"hide-input", "hide-cell"} & set(tags(cell))
+    cell.metadata = _folded(with_output="hide-cell" in folds and not for_students) if folds else {}
     if cell.cell_type == "markdown":
-        answer = new_code_cell("# Your answer", id=f"{cell.id}-answer")
-        return [cell, answer] if "{exercise}" in cell.source else [cell]
-    # Its saved frames stand in for the widget until the cell is run.
-    cell.source = re.sub(r"^explorer\Z", "explorer.live()", cell.source, flags=re.MULTILINE)
+        return cell
     cell.execution_count = None
     cell.outputs = [] if for_students else cell.outputs
     for output in cell.outputs:
         output.get("metadata", {}).clear()
         if "execution_count" in output:
             output.execution_count = None
-    return [cell]
+    return cell
 
 
 def _as_prose(cell: NotebookNode) -> str:

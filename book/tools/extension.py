@@ -4,6 +4,7 @@ import pkgutil
 from dataclasses import dataclass, field
 from typing import Any
 
+import nbformat
 from docutils import nodes
 from sphinx.addnodes import index, pending_xref
 from sphinx.application import Sphinx
@@ -14,6 +15,7 @@ from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferen
 
 from book.tools.citations import BIBLIOGRAPHY, links_to_roles
 from book.tools.equations import add_wide_forms
+from book.tools.exercises import for_the_page
 from book.tools.hosting import COLAB, find_repository
 from book.tools.name_links import link_names
 from book.tools.outputs import add_phone_layouts, replace_downloads
@@ -45,6 +47,13 @@ def _configure(app: Sphinx, config: Config) -> None:
 
 def _restore_citations(app: Sphinx, page: str, source: list[str]) -> None:
     source[0] = links_to_roles(source[0])
+
+
+def _complete_exercises(app: Sphinx, page: str, source: list[str]) -> None:
+    if str(app.env.doc2path(page)).endswith(".ipynb"):
+        chapter = nbformat.reads(source[0], 4)
+        for_the_page(chapter)
+        source[0] = nbformat.writes(chapter)
 
 
 def _keep_colons(
@@ -102,6 +111,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     register_plugin("sphinxcontrib.bibtex.style.referencing", "round_author_year", _CitationStyle)
     app.connect("config-inited", _configure, priority=100)
     app.connect("source-read", _restore_citations)
+    app.connect("source-read", _complete_exercises)
     app.connect("autodoc-process-docstring", _keep_colons, priority=100)
     app.connect("missing-reference", _accept_foreign_name, priority=900)
     app.connect("doctree-resolved", add_wide_forms)

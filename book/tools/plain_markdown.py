@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 
+from myst_parser.mdit_to_docutils.base import default_slugify
+from nbformat import NotebookNode
+
 _DIRECTIVE = re.compile(
     r"^(?P<fence>`{3,}|:{3,})\{(?P<name>[\w:-]+)\} *(?P<argument>.*)\n"
     r"(?P<options>(?::[\w-]+:.*\n)*)(?P<body>(?:.*\n)*?)(?P=fence) *$",
@@ -12,7 +15,8 @@ _REFERENCE = re.compile(r"\{ref\}`(?P<label>[^`]+)`")
 _EXERCISE_LABEL = re.compile(r"\{exercise(?:-start)?\}.*\n(?::.*\n)*?:label: *(ex-(\d+)-\S+)")
 _LOCAL_LINK = re.compile(
     r"(?<!!)\[(?P<text>[^\[\]]*)\]"
-    r"\((?!https?:)(?P<file>[\w./-]+\.(?:md|ipynb))(?:#[\w-]+)?(?P<title> \"[^\"]*\")?\)"
+    r"\((?!https?:)(?P<file>[\w./-]+\.(?:md|ipynb))(?P<anchor>#[\w-]+)?"
+    r"(?P<title> \"[^\"]*\")?\)"
 )
 
 
@@ -25,18 +29,44 @@ def exercise_names(chapters: Iterable[str]) -> dict[str, str]:
     }
 
 
-def plain_markdown(text: str, exercises: Mapping[str, str], link: Callable[[str], str]) -> str:
-    """``link`` gives another chapter's address from its file name.
+def section_anchors(chapters: Mapping[str, NotebookNode]) -> dict[str, str]:
+    """JupyterLab's anchor for each section, by the address that a chapter or page links to."""
+    return {
+        f"{stem}.ipynb#{default_slugify(heading)}": _anchor(heading)
+        for stem, chapter in chapters.items()
+        for cell in chapter.cells
+        if cell.cell_type == "markdown"
+        for heading in re.findall(r"^##+ (.*)", cell.source.replace("`", ""), re.MULTILINE)
+    }
 
-    Citations lead to a heading "References" in the same notebook. Links to the book's other pages,
-    which do not travel with it, become text.
+
+def _anchor(heading: str) -> str:
+    return "#" + heading.replace(" ", "-").replace("(", "%28").replace(")", "%29")
+
+
+def plain_markdown(
+    text: str,
+    exercises: Mapping[str, str],
+    link: Callable[[str], str],
+    *,
+    pages: str | None = None,
+    references: str = "References",
+    sections: Mapping[str, str] | None = None,
+) -> str:
+    """``link`` gives another chapter's address from its file name, and ``sections`` its anchors.
+
+    Citations lead to the heading ``references`` in the same notebook. Links to the book's other
+    pages lead into the built book at the address ``pages``, or become text if there is none.
     """
 
     def relink(match: re.Match[str]) -> str:
-        name = match["file"].rpartition("/")[2]
+        name, anchor = match["file"].rpartition("/")[2], match["anchor"] or ""
         if name == "bibliography.md":
-            return f"[{match['text']}](#References{match['title'] or ''})"
-        return f"[{match['text']}]({link(name)})" if name.endswith(".ipynb") else match["text"]
+            return f"[{match['text']}]({_anchor(references)}{match['title'] or ''})"
+        if name.endswith(".ipynb"):
+            return f"[{match['text']}]({link(name)}{(sections or {}).get(name + anchor, '')})"
+        page = match["file"].removeprefix("../").removesuffix(".md")
+        return f"[{match['text']}]({pages}{page}.html{anchor})" if pages else match["text"]
 
     text = _REFERENCE.sub(lambda m: exercises[m["label"]], _plain_directives(text, exercises))
     return _LOCAL_LINK.sub(relink, text).strip()

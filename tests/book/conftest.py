@@ -5,6 +5,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 from PIL import Image
 
+from book.tools import exercises
+
 OPENING = """\
 # A chapter
 
@@ -19,9 +21,21 @@ As {cite:t}`guo2017calibration` show {cite:p}`brier1950verification`,
 """
 
 
+ENTRIES = {
+    "ex-07-pencil": {"minutes": 5},
+    "ex-07-code": {
+        "minutes": 20,
+        "starter": "total = ...\n",
+        "check": "compare('total', 42, 'Add them.', known=[(38, 'That is the difference.')])",
+    },
+}
+
+
 @pytest.fixture
-def chapter():
+def chapter(monkeypatch):
     """A small chapter with one of everything."""
+    real = exercises.entries()
+    monkeypatch.setattr(exercises, "entries", lambda: real | ENTRIES)
     png = io.BytesIO()
     Image.new("RGB", (3, 2), "red").save(png, format="png")
     figure = new_output("display_data", {"image/png": base64.b64encode(png.getvalue()).decode()})

@@ -4,6 +4,7 @@ import sys
 
 import nbformat
 import pytest
+from nbformat.v4 import new_markdown_cell, new_notebook
 
 from book.tools.colab import colab_edition
 from book.tools.edition import readers_edition
@@ -31,10 +32,37 @@ def code(notebook):
 def test_students_get_the_questions_and_nothing_that_answers_them(chapter):
     student = edition(chapter, for_students=True)
     assert "SECRET" not in nbformat.writes(student)
-    assert code(student) == ["print(41)", "# Your answer", "# Your answer"]
+    first, _, starter, check = code(student)
+    assert (first, starter, check) == ("print(41)", "total = ...", 'check_answer("7.2")')
     assert not any(cell.get("outputs") for cell in student.cells)
-    assert student.cells[3].source == "**Exercise 7.1 (Pencil)**\n\nProve it."
-    assert student.cells[5].source == "**Exercise 7.2**\n\nRun\n```python\nf()\n```"
+    assert student.cells[3].source == (
+        "**Exercise 7.1 (Pencil)**\n\n"
+        "*Paper, about 5 minutes. The solution is in the book, under this exercise.*\n\nProve it."
+    )
+    assert student.cells[5].source.startswith("**Exercise 7.2**\n\n*Code, about 20 minutes.")
+    assert student.cells[5].source.endswith("\n\nRun\n```python\nf()\n```")
+
+
+def test_links_lead_into_the_built_book_if_it_comes_along(chapter):
+    prose = source_of(edition(chapter, for_students=True, pages="../site/"), "markdown")
+    assert "[the manual](../site/book/reference/metrics.html)" in prose
+    assert "[in the book](../site/notebooks/07-sums.html#ex-07-code)" in prose
+
+
+def test_a_link_to_a_section_keeps_its_place(chapter):
+    other = new_notebook(cells=[new_markdown_cell("# Loss\n\n## A section?\n")])
+    files = readers_edition({"07-sums": chapter, "03-the-cpc-loss": other})
+    assert "(03-the-cpc-loss.ipynb#A-section?)" in read(files["07-sums.ipynb"]).cells[0].source
+
+
+def test_what_the_book_folds_is_folded(chapter):
+    for tag, folded in [
+        ("other", set()),
+        ("hide-input", {"source_hidden"}),
+        ("hide-cell", {"source_hidden", "outputs_hidden"}),
+    ]:
+        chapter.cells[2].metadata.tags = [tag]
+        assert set(edition(chapter).cells[2].metadata.get("jupyter", {})) == folded
 
 
 def test_readers_get_each_solution_as_one_fold_that_cannot_run(chapter):
@@ -55,11 +83,12 @@ def test_readers_get_each_solution_as_one_fold_that_cannot_run(chapter):
 def test_the_prose_is_plain_markdown(chapter):
     cells = edition(chapter).cells
     assert re.sub(r' "[^"]*"', "", cells[0].source).split("\n\n")[1:] == [
-        "As [Guo et al. (2017)](#References) show ([Brier, 1950](#References)),\n"
+        "As [Guo et al. (2017)](#References-for-chapter-7) show "
+        "([Brier, 1950](#References-for-chapter-7)),\n"
         "Exercise 7.2 is easy. See [chapter 3](03-the-cpc-loss.ipynb) and\nthe manual.",
         "> **In this chapter**\n>\n> - add numbers",
     ]
-    assert cells[-1].source.startswith("## References\n\n- Brier (1950), *Verification")
+    assert cells[-1].source.startswith("## References for chapter 7\n\n- Brier (1950), *Ver")
 
 
 def test_no_address_is_assumed(chapter, monkeypatch):
@@ -100,14 +129,13 @@ def real():
 
 
 @pytest.mark.parametrize("name", CHAPTERS)
-def test_a_real_chapter_has_no_myst_no_check_and_one_of_each_explorer(real, name):
+def test_a_real_chapter_has_no_myst_no_assertion_and_no_widget(real, name):
     prose, program = (source_of(real[name], kind) for kind in ("markdown", "code"))
     assert not re.search(r"(```|:::)\{|\{[a-z:]+\}`|\]\(\.\./|^\$\$ *\(|^\(\S+\)=", prose, re.M)
     assert not re.search(r"\bassert ", prose + program)
     assert prose.count("<details>") == prose.count("</details>")
     assert ("#References" in prose) == ("## References" in prose)
-    assert program.count("Explorer(") == program.count(".live()")
-    assert not re.search(r"^explorer$", program, re.M)
+    assert ".live()" not in program  # a widget does not survive saving and reopening
 
 
 @pytest.mark.parametrize("name", CHAPTERS)

@@ -1,6 +1,7 @@
 """Each chapter as its download button gives it, run alone in an empty folder."""
 
 import ast
+import functools
 import re
 import sys
 import tomllib
@@ -10,13 +11,22 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbformat.v4 import new_code_cell
 from packaging.requirements import Requirement
 
 import cpc
+from book.tools.exercises import checking_call, exercises_of
+from book.tools.figures import figure_outputs
 from book.tools.sources import ROOT, read_chapters, source_of
 
 HTML = ROOT / "_build" / "html"
 CHAPTERS = read_chapters()
+CODING = {name: [e for e in exercises_of(CHAPTERS[name]) if e.is_code] for name in CHAPTERS}
+every_exercise = pytest.mark.parametrize(
+    ("name", "exercise"),
+    [pytest.param(name, each, id=each.label) for name in CODING for each in CODING[name]],
+)
 # A setting that a reader would try in each chapter. Most would trip one of the hidden checks.
 CHANGES = {
     "01": ("n_train=500", "n_train=2000"),
@@ -51,22 +61,87 @@ def change(notebook, old, new):
     return notebook
 
 
+def printed_by(cells):
+    return "".join(output.get("text", "") for cell in cells for output in cell.get("outputs", []))
+
+
 def run(notebook, folder):
-    """All the text that the notebook prints, and the number of its figures."""
+    """All the text that the notebook prints."""
     NotebookClient(notebook, resources={"metadata": {"path": str(folder)}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    kinds = [kind for output in outputs for kind in output.get("data", {})]
-    figures = sum(kind == "image/png" or "widget-view" in kind for kind in kinds)
-    return "".join(output.get("text", "") for output in outputs), figures
+    return printed_by(notebook.cells)
+
+
+def attempts(exercises):
+    """What a student does after Run All: each typical mistake, and then the book's solution."""
+    for exercise in exercises:
+        solution = exercise.solution
+        tried = {
+            f"mistake-{number}": solution.replace(mistake["right"], mistake["wrong"])
+            for number, mistake in enumerate(exercise.mistakes)
+        }
+        for kind, code in (tried | {"solution": solution}).items():
+            yield new_code_cell(exercise.starter)
+            # A mistake may stop the solution's own printing, and is checked all the same.
+            yield new_code_cell(code, metadata={"tags": ["raises-exception"] * (kind in tried)})
+            yield new_code_cell(checking_call(exercise), id=f"{exercise.label}-{kind}")
+    for exercise in exercises:
+        yield new_code_cell(checking_call(exercise), id=f"{exercise.label}-at-the-end")
+
+
+@pytest.fixture(scope="module")
+def worked(tmp_path_factory):
+    """One run of a chapter serves all its tests. The checks too must survive a changed setting."""
+
+    @functools.cache
+    def attempt(name):
+        notebook = download(name)
+        notebook.cells += attempts(CODING[name])
+        try:
+            run(change(notebook, *CHANGES[name[:2]]), tmp_path_factory.mktemp("download"))
+        except CellExecutionError as error:
+            return error  # or each test of the chapter would run it again
+        return notebook
+
+    def worked(name):
+        if isinstance(result := attempt(name), Exception):
+            raise result
+        return result
+
+    return worked
+
+
+def feedback(notebook, exercise, kind):
+    text = printed_by(cell for cell in notebook.cells if cell.id == f"{exercise.label}-{kind}")
+    return text.splitlines()[-1].removeprefix(f"Exercise {exercise.number}. ")
 
 
 @pytest.mark.parametrize("name", CHAPTERS)
-def test_a_download_runs_to_its_end_with_a_setting_changed(name, tmp_path):
-    notebook = change(download(name), *CHANGES[name[:2]])
+def test_a_download_runs_to_its_end_with_a_setting_changed(worked, name):
+    notebook = worked(name)
     assert "pip install" in notebook.cells[1].source
-    printed, figures = run(notebook, tmp_path)
-    assert figures == sum("figure" in cell.metadata for cell in CHAPTERS[name].cells)
-    assert not re.search(r"(agree|Identical).*False", printed)
+    figures = list(figure_outputs(notebook))
+    assert len(figures) == sum("figure" in cell.metadata for cell in CHAPTERS[name].cells)
+    assert not re.search(r"(agree|Identical).*False", printed_by(notebook.cells))
+
+
+@every_exercise
+def test_run_all_goes_past_an_unanswered_exercise(worked, name, exercise):
+    assert feedback(worked(name), exercise, "check").startswith("Not answered. Fill in `")
+
+
+@every_exercise
+def test_a_typical_mistake_gets_its_hint(worked, name, exercise):
+    for number, mistake in enumerate(exercise.mistakes):
+        said = feedback(worked(name), exercise, f"mistake-{number}")
+        assert said.startswith("Not yet.")
+        assert mistake["hint"] in said
+
+
+@every_exercise
+def test_the_books_solution_passes(worked, name, exercise):
+    assert feedback(worked(name), exercise, "solution").startswith("Right.")
+    # An autograder checks every answer after the last cell.
+    assert feedback(worked(name), exercise, "at-the-end").startswith("Right.")
 
 
 @pytest.mark.parametrize("name", CHAPTERS)
@@ -95,7 +170,7 @@ def test_one_setting_plots_a_readers_runs_and_trains_nothing_twice(name, study, 
     work.mkdir()
     cpc.lab.run_study(study, out=runs, progress=False)
     before = {path: path.stat().st_mtime_ns for path in runs.glob("[rc]*/*.[jp]*")}
-    printed, _ = run(change(download(name), 'SCALE = "recorded"', 'SCALE = "quick"'), work)
+    printed = run(change(download(name), 'SCALE = "recorded"', 'SCALE = "quick"'), work)
 
     commands = set(re.findall(rf"^cpc run {study} .*", printed, re.MULTILINE))
     assert commands == {f"cpc run {study} --scale quick --data {data}"}
@@ -108,6 +183,6 @@ def test_one_setting_plots_a_readers_runs_and_trains_nothing_twice(name, study, 
 def test_a_scale_that_the_reader_has_not_run_is_named_and_not_trained(tmp_path):
     (tmp_path / "work").mkdir()
     notebook = change(download("09-ensembles"), 'SCALE = "recorded"', 'SCALE = "paper"')
-    printed, _ = run(notebook, tmp_path / "work")
+    printed = run(notebook, tmp_path / "work")
     assert re.search(r"not yours.*cpc run ensembles --scale paper", printed)
     assert not list(tmp_path.glob("runs/studies/*paper*"))

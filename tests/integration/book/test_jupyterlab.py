@@ -68,11 +68,11 @@ def open_notebook(browser, tmp_path_factory):
             time.sleep(0.2)
         address = json.loads(next(home.glob("jpserver-*.json")).read_text())
 
-        def open_notebook(name, height=30_000):
+        def open_notebook(name, height=30_000, mode="doc"):
             # Tall by default, because JupyterLab renders only the cells that are in view.
             page = browser.new_page(viewport={"width": 1000, "height": height})
             page.set_default_timeout(PATIENCE)
-            page.goto(f"{address['url']}doc/tree/{name}?token={address['token']}")
+            page.goto(f"{address['url']}{mode}/tree/{name}?token={address['token']}")
             page.wait_for_selector(".jp-Notebook .jp-Cell")
             return page
 
@@ -125,16 +125,24 @@ def test_a_chapter_has_the_books_exercises_with_their_solutions_folded(open_note
     page.close()
 
 
-def test_run_all_and_save_opens_no_solution_and_touches_no_source(open_notebook):
+def test_run_all_and_save_keeps_the_explorer_and_touches_no_source(open_notebook):
     name = "02-from-classes-to-pairs.ipynb"
     source = (NOTEBOOKS / name).read_bytes()
     page = open_notebook(name)
     run_all(page)
-    expect(page.locator(".widget-html img")).to_have_count(1)
-    assert page.locator(".cpc-explorer, .jp-Notebook details[open]").count() == 0
+    expect(page.locator(".jp-OutputArea", has_text="Exercise 2.4. Not answered")).to_have_count(1)
+    assert page.locator(".jp-Notebook details[open]").count() == 0
     assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
     page.evaluate("async () => { await jupyterapp.commands.execute('docmanager:save'); }")
     assert (NOTEBOOKS / name).read_bytes() == source
+    page.evaluate("() => jupyterapp.serviceManager.sessions.shutdownAll()")
+    page.close()
+
+    page = open_notebook(name)
+    frame = page.locator(".cpc-explorer img:visible")
+    before = frame.get_attribute("alt")
+    page.locator(".cpc-explorer input").first.press("End")
+    expect(frame).not_to_have_attribute("alt", before)
     page.close()
 
 
@@ -146,6 +154,22 @@ def test_a_citation_leads_to_its_reference(open_notebook):
     expect(entry).to_be_attached()
     expect(entry).not_to_be_in_viewport()
     page.get_by_role("link", name="Cheng and Vasconcelos").first.click()
+    expect(entry).to_be_in_viewport()
+    page.close()
+
+
+def test_a_citation_works_in_a_second_tab(open_notebook):
+    page = open_notebook("01-what-calibration-is.ipynb", height=800, mode="lab")
+    expect(page.locator(".jp-RenderedMarkdown h2", has_text="References")).to_be_attached()
+    opened = "path => jupyterapp.commands.execute('docmanager:open', {path}).then(() => {})"
+    page.evaluate(opened, "03-the-cpc-loss.ipynb")
+    tab = page.locator(".jp-NotebookPanel:visible")
+    page.wait_for_function("jupyterapp.shell.currentWidget?.title.label.startsWith('03')")
+    wait_for_kernel(page)
+    entry = tab.locator(".jp-RenderedMarkdown li", has_text="Calibrating deep neural networks")
+    expect(entry).to_be_attached()
+    expect(entry).not_to_be_in_viewport()
+    tab.get_by_role("link", name="Cheng and Vasconcelos").first.click()
     expect(entry).to_be_in_viewport()
     page.close()
 
