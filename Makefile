@@ -4,6 +4,13 @@
 PYTHON ?= python3
 NOTEBOOKS ?= $(sort $(wildcard notebooks/*.ipynb))
 INTEGRATION ?= tests/integration
+# With cpc come the examples in its docstrings, which call most of the public functions.
+QUICK := cpc tests/test_architecture.py tests/test_notebooks.py tests/book/test_exercises.py \
+	tests/test_arrays.py tests/test_labels.py tests/test_pairwise.py tests/choice \
+	tests/losses/test_reference.py tests/losses/test_loss.py \
+	tests/metrics/test_errors.py tests/metrics/test_scores.py tests/metrics/test_reliability.py \
+	tests/posthoc/test_temperature_and_ensemble.py tests/stats/test_likelihood.py \
+	tests/stats/test_paired.py tests/report/test_assess.py tests/report/reader/test_layouts.py
 PACKAGE := .[book,dev]
 
 ifneq ($(and $(CONDA_PREFIX),$(filter-out base,$(or $(CONDA_DEFAULT_ENV),unnamed))),)
@@ -20,11 +27,12 @@ stamp = "$(PREFIX)/.cpc-installed-$(notdir $(1))"
 install = { pwd; cat $(1); } | cmp -s - $(call stamp,$(1)) \
 	|| { $(RUN) pip install $(2) && { pwd; cat $(1); } > $(call stamp,$(1)); }
 
-.PHONY: help setup book test test-integration gpu notebooks handouts lab
+.PHONY: help setup book lint check test test-integration gpu notebooks handouts lab
 .NOTPARALLEL:
 
 help:
 	@echo "make book              build the book in _build/html"
+	@echo "make check             run ruff, mypy and the quick tests, in about two minutes"
 	@echo "make test              run ruff, mypy, pytest, and nbval on every notebook"
 	@echo "make test-integration  run the tests that need a browser, Slurm or another framework"
 	@echo "make gpu               run the CUDA tests and benchmarks, and record them with the card's name"
@@ -45,10 +53,15 @@ book: setup
 	"$(PREFIX)/bin/jupyter-book" build . --all --warningiserror --nitpick --keep-going --quiet
 	@echo "Open file://$(CURDIR)/_build/html/index.html"
 
-test: setup
+lint: setup
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+
+check: lint
+	$(RUN) pytest --quiet $(QUICK) $(TESTS)
+
+test: lint
 	$(RUN) pytest
 	$(RUN) pytest --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg $(NOTEBOOKS)
 

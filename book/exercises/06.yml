@@ -13,7 +13,7 @@ ex-06-steps:
         ],
     )
     compare(
-        "hours", 22 * 35_200 * 0.06 / 3600, "There are 22 runs, and a step takes 0.06 seconds.",
+        "hours", 34 * 35_200 * 0.06 / 3600, "There are 34 runs, and a step takes 0.06 seconds.",
         within=0.15,
     )
   mistakes:

@@ -30,14 +30,17 @@ def judge(names: list[str], check: str, notebook: dict) -> tuple[str, str]:
         wanted = f"have the shape {right.shape}" if right.ndim else "be one number"
         expect(value.shape == right.shape, f"`{answer}` should {wanted}; it has {value.shape}.")
         expect(not np.isnan(value).any(), f"`{answer}` holds NaN. {hint}")
-        for candidate, remark in [
-            (right, None),
-            *known,
-            (100 * right, f"Give `{answer}` as a fraction, and not in per cent."),
-            (right / 100, f"Give `{answer}` in per cent, and not as a fraction."),
-        ]:
-            if np.allclose(value, candidate, rtol=0, atol=within):
-                return expect(remark is None, remark)
+
+        def is_near(value, candidate):
+            return np.allclose(value, candidate, rtol=0, atol=within)
+
+        if is_near(value, right):
+            return
+        for wrong, remark in known:
+            expect(not is_near(value, wrong), remark)
+        if not is_near(right, 0):
+            expect(not is_near(value / 100, right), f"Give `{answer}` as a fraction, not per cent.")
+            expect(not is_near(value * 100, right), f"Give `{answer}` in per cent.")
         raise Mistake(f"`{answer}` is not right. {hint}")
 
     blank = [name for name in names if is_blank(notebook.get(name, ...))]

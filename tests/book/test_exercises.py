@@ -72,6 +72,8 @@ def test_the_blanks_of_a_starter_are_found():
         (lambda x: x[...], "Not yet", "TypeError"),
         ([0.4, 0.2], "Not yet", "Swapped."),
         ([20, 40], "Not yet", "as a fraction"),
+        ([0.002, 0.004], "Not yet", "in per cent"),
+        ([0.00205, 0.004], "Not yet", "General."),
         ([0.3, 0.4], "Not yet", "General."),
         ([np.nan, 0.4], "Not yet", "NaN"),
         (0.2, "Not yet", "shape (2,)"),

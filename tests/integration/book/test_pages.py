@@ -154,7 +154,7 @@ def test_nothing_scrolls_sideways_on_a_laptop(visit):
 
 
 def test_text_in_figures_can_be_read_on_a_phone(visit):
-    for image in visit.page.locator("article .cell_output img:visible").all():
+    for image in visit.page.locator("article img:visible").all():
         image.scroll_into_view_if_needed()
         visit.page.wait_for_function("image => image.complete", arg=image.element_handle())
         address, width = image.evaluate("image => [image.currentSrc, image.clientWidth]")
