@@ -116,7 +116,7 @@ def _announce(_):
     """Does nothing when run. Numba lowers it only if it finds no compiled kernel to load."""
 
     def lower(context, *_):
-        # Not sys.stderr, which a notebook would save among a cell's results.
+        # Not sys.stderr, so that tools which compare a notebook's outputs do not see it.
         print("cpc: compiling the loss for this processor, for a few seconds.", file=sys.__stderr__)
         return context.get_dummy_value()
 

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators, allow-subclassing-any
-"""A Numba type for the numbers in a processor's vector register, or in a block of four registers.
+"""A Numba type for the numbers in a processor's vector register, or in a block of a few registers.
 
 Left to itself, Numba vectorises neither a recurrence nor a call of exp or sin.
 """
@@ -12,7 +12,8 @@ from llvmlite import ir
 from numba import extending, types
 
 WIDTH = {"AVX512": 16, "AVX2": 8}.get(torch.backends.cpu.get_cpu_capability(), 4)
-BLOCK = 4 * WIDTH  # a recurrence needs other work to do while it waits for its last step
+# A recurrence needs other work while it waits for its last step. AVX2 has registers for less.
+BLOCK = (2 if WIDTH == 8 else 4) * WIDTH
 
 
 class Lanes(types.Type):
