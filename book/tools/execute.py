@@ -46,7 +46,10 @@ def update(path: Path, *, execute: bool = True) -> None:
             notebook,
             kernel_name="python3",
             coalesce_streams=True,
-            extra_arguments=["--IPKernelApp.extra_extensions=book.tools.figures"],
+            extra_arguments=[
+                "--IPKernelApp.extra_extensions=book.tools.figures",
+                "--IPKernelApp.capture_fd_output=False",  # the loss says there that it compiles
+            ],
             resources={"metadata": {"path": str(path.parent)}},
         ).execute(env=os.environ | {"PYTHONPATH": str(ROOT)})
         notebook = tidy(notebook)
