@@ -1,6 +1,7 @@
 """``cpc apply``: a file of new predictions, and the same file with its scores repaired."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from cpc._arrays import Floats
 from cpc._files import atomic_writer, check_replaceable, same_file
 from cpc._labels import class_positions
-from cpc._names import by_name, folded, listed, ordered_pair, quoted
+from cpc._names import by_name, class_of, folded, listed, ordered_pair, quoted
 from cpc.posthoc import Calibrator
 from cpc.report._reader import ReadOptions, opened
 from cpc.report._reader import _roles as roles
@@ -80,49 +81,64 @@ def _layout(
     known = list(map(str, fit.classes or range(fit.n_classes)))
     before, is_top = saved.get("read_from") or {}, known == ["wrong", "right"]
     # Columns with the names of those that the repair was fitted on hold what those did.
-    columns = before.get("columns") or [None]
-    if same := options.columns is None and set(columns) <= set(table.names):
-        kind = "" if options.logits or options.percent else before["kind"]
-        logits, percent = options.logits or "log" in kind, options.percent or kind == "percentages"
-        options = replace(options, logits=logits, percent=percent)
-    if isinstance(table, Archive):
-        layout = find_array(table, replace(options, columns=columns[0]) if same else options, None)
-    else:
-        taken = {i for i in roles.truth_columns(table.roles) if not table.has_fractions(i)}
-        taken |= {i for i, name in enumerate(table.names) if name == options.label}
-        chosen = [table.names.index(name) for name in columns] if same else None
-        layout = find_scores(
-            table, options, taken, [] if is_top else known, graded=is_top, used=chosen
-        )
+    columns = before.get("columns", [])
+    if options.columns is not None or not set(columns) <= set(table.names):
+        columns = []
+    kind = before.get("kind", "") if columns and not (options.logits or options.percent) else ""
+    logits, percent = options.logits or "log" in kind, options.percent or kind == "percentages"
+    options = replace(options, logits=logits, percent=percent)
+    layout = _scores(table, options, columns, [] if is_top else known)
     if layout.classes:
-        unnamed = fit.classes is None or (
-            isinstance(table, Archive) and "classes" not in table.names
-        )
         if is_top or len(layout.classes) != len(known):
             raise ValueError(
                 f"the file scores the classes {listed(layout.classes)}, but the repair is for "
                 f"{'one confidence a row' if is_top else listed(known)}. Name the right columns "
                 "with --columns, or fit a repair to this model."
             )
-        return layout, class_positions(layout.classes, known, unnamed=unnamed)
-    name = table.names[layout.scores[0]]
-    layout = with_kind(table, layout, is_top=is_top)
-    if same and before["kind"] in ("logits", "log-probabilities"):
+        unnamed = isinstance(table, Archive) and "classes" not in table.names
+        return layout, class_positions(layout.classes, known, unnamed=unnamed or not fit.classes)
+    if "log" in kind:
         layout = replace(layout, kind=before["kind"])
+    else:
+        layout = with_kind(table, layout, is_top=is_top)
+    positive = "right" if is_top else options.positive
+    positive = positive or (before.get("positive") if columns else None)
+    scored = _class_scored(table.names[layout.scores[0]], known, positive, before.get("positive"))
+    return layout, [1 - scored, scored]
+
+
+def _scores(table: Table, options: ReadOptions, columns: list[str], known: list[str]) -> Layout:
+    """Take the ``columns`` that the repair was fitted on, or else search."""
+    if isinstance(table, Archive):
+        return find_array(table, replace(options, columns=columns[0]) if columns else options, None)
+    taken = {i for i in roles.truth_columns(table.roles) if not table.has_fractions(i)}
+    taken |= {i for i, name in enumerate(table.names) if name == options.label}
+    used = [table.names.index(name) for name in columns]
+    # More columns of their kind are more classes, which must not be left as they were.
+    with suppress(ValueError):
+        found = find_scores(table, options, taken, known)
+        one_pattern = len({class_of(table.names[i])[0] for i in found.scores} - {"{}"}) == 1
+        named = min(by_name(found.classes, known), default=-1) >= 0
+        if known and set(used) < set(found.scores) and (one_pattern or named):
+            used = list(found.scores)
+    return find_scores(table, options, taken, known, graded=not known, used=used or None)
+
+
+def _class_scored(name: str, known: list[str], given: str | None, before: str | None) -> int:
+    """Which of two classes a single column scores, as ``given`` or as its name shows."""
     if len(known) > 2:
         raise ValueError(
-            f"only {quoted(name)} holds scores, but the repair is for {listed(known)}."
+            f"only {quoted(name)} holds scores, but the repair is for {listed(known)}. Give a "
+            "column for each class."
         )
-    pair = ordered_pair(known)
-    positive = options.positive or (before.get("positive") if same else None)
-    positive = "right" if is_top else positive or class_in_name(name, set(map(folded, known)))
-    if not positive and pair and folded(before.get("positive", known[1])) == pair[1]:
+    positive, pair = given or class_in_name(name, set(map(folded, known))), ordered_pair(known)
+    if not positive and pair and folded(before or known[1]) == pair[1]:
         positive = pair[1]
     if not positive or (scored := by_name([positive], known)[0]) < 0:
         raise ValueError(
             f"name the class that {quoted(name)} scores, of {listed(known)}, with --positive."
         )
-    return layout, [1 - scored, scored]
+    return scored
 
 
 def _as_kind(probs: Floats, layout: Layout, single: bool) -> Floats:

@@ -106,11 +106,11 @@ def test_one_column_keeps_its_class(learn, apply, cpc):
 
 def test_log_odds_are_read_as_they_were_when_the_repair_was_fitted(learn, apply):
     def as_odds(frame):
-        return pd.DataFrame({"margin": logit(frame["p_fraud"]), "y": frame["label"] == "fraud"})
+        return pd.DataFrame({"raw": logit(frame["p_fraud"]), "y": frame["label"] == "fraud"})
 
     learn(as_odds(frauds(4000, 0)[0]), "--logits", "classes")
     new, risk = frauds(200, 1)
-    assert_allclose(expit(apply(as_odds(new))["margin"]), risk, atol=0.06)
+    assert_allclose(expit(apply(as_odds(new))["raw"]), risk, atol=0.06)
 
 
 def test_a_top_1_file_gets_its_confidence_repaired(learn, apply):
@@ -199,6 +199,7 @@ def test_a_released_repair_is_applied_by_the_classes_that_it_names(apply):
 REFUSED = {
     "other classes": ("p_cat,p_dog,p_fox\n0.2,0.3,0.5\n", "'p?_?fox'"),
     "fewer classes": ("p_cat,p_dog\n0.4,0.6\n", "--columns"),
+    "more classes": ("p_cat,p_dog,p_owl,p_fox\n0.2,0.3,0.4,0.1\n", "'fox'"),
     "one column": ("p_cat\n0.4\n", "only 'p_cat'"),
     "a gap": ("p_cat,p_dog,p_owl\n0.2,0.3,0.5\n0.2,,0.5\n", "line 3"),
     "logits": ("p_cat,p_dog,p_owl\n-1.2,0.3,2.5\n", "--logits"),
