@@ -27,7 +27,8 @@ def as_ranked(table: Table, layout: Layout, options: ReadOptions) -> Layout | No
     # A rare event never leads, and its predictions, if they vary, follow a low threshold.
     if guesses is None or len(guesses.distinct) == 1:
         lopsided = np.bincount(label.codes).max() > 0.75 * probs[:, 0].sum()
-        by_class = lopsided or len(scores) < FEW_ROWS or (scores == scores[0]).all()
+        unlike_ranks = "0" in layout.classes or (scores == scores[0]).all()
+        by_class = lopsided or unlike_ranks or len(scores) < FEW_ROWS
         by_class &= not any(_predicts(text, label) for text in columns_like_labels(table, layout))
     else:
         by_class = len(columns) == 2 and follows_threshold(probs[:, 1], guesses)

@@ -43,6 +43,17 @@ def test_an_unknown_label_is_named_with_its_row(labels, classes, message):
         assess(np.tile([0.3, 0.7], (3, 1)), labels, classes=classes)
 
 
+def test_a_single_column_scores_the_class_that_names_it(simulate):
+    true, names = simulate(300, 2), np.array(["fraud", "legit"])
+    wanted = pytest.approx(np.mean(true.probs.argmax(axis=1) == true.labels))
+    assert accuracy(pd.DataFrame({"p_0": true.probs[:, 0]}), true.labels) == wanted
+    risk = pd.Series(true.probs[:, 0], name="p_fraud")
+    with pytest.raises(ValueError, match="classes="):
+        assess(risk, names[true.labels])
+    for classes in (names, names[::-1]):
+        assert accuracy(risk, names[true.labels], classes=classes) == wanted
+
+
 def test_a_second_models_columns_are_matched_by_name(simulate):
     true, names = simulate(300), np.array(["cat", "dog", "owl"])
     frame = pd.DataFrame(true.probs, columns=names)

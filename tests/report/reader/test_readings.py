@@ -514,8 +514,9 @@ def test_ranked_scores_are_read_as_a_top_1_file(read, simulate, classes, guess, 
     [
         ("p0,p1,label", "0.9,0.1,0 x18", "0.9,0.1,1 x2", "0.8,0.2,0 x16", "0.8,0.2,1 x4"),
         ("p0,p1,p2,label", "0.5,0.3,0.2,0 x25", "0.5,0.3,0.2,1 x15", "0.5,0.3,0.2,2 x10"),
+        ("p0,p1,label", "0.9,0.1,0 x10", "0.9,0.1,1 x10", "0.8,0.2,0 x8", "0.8,0.2,1 x12"),
     ],
-    ids=["a rare event", "the class shares alone"],
+    ids=["a rare event", "the class shares alone", "an event that it thinks is rare"],
 )
 def test_a_model_that_never_changes_its_order_is_not_called_ranked(read, lines):
     assert isinstance(read(rows(*lines)), Predictions)
