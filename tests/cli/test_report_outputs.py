@@ -108,7 +108,7 @@ def test_the_second_model_has_its_own_command(cpc_command, report_json, simulate
         pd.DataFrame(scores, columns=names).assign(pet=names[model.labels]).to_csv(
             path, index=False
         )
-    options = "--label", "pet", "--against", second, "--against-logits"
+    options = "--label", "pet", "--against", second, "--against-logits", "--repair-method", "gaps"
     found = report_json("first.csv", *options, "--save-repair", "first.json", "--html", "a.html")
     assert str(tmp_path) not in Path("a.html").read_text(encoding="utf-8")
     *command, _ = command_in(found["against"]["verdict"]["paragraphs"][-1])
@@ -118,7 +118,7 @@ def test_the_second_model_has_its_own_command(cpc_command, report_json, simulate
         ("second.json", second.name, 3),
     ]:
         stored = json.loads(Path(saved).read_text())
-        assert (stored["model"], stored["classes"]) == (name, list(names))
+        assert (stored["model"], stored["classes"], stored["method"]) == (name, [*names], "gaps")
         repaired = Calibrator.from_dict(stored).apply(factor * model.logits)
         assert np.abs(repaired - model.probs).mean() < 0.02
 

@@ -1,5 +1,6 @@
 """Advice that can be followed: the size of a fault, and the repair that is offered for it."""
 
+import json
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from cpc import datasets, metrics
+from cpc.posthoc import Calibrator
 from cpc.report import assess
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -98,6 +100,24 @@ def test_the_loop_leaves_no_letter_distrusted():
     assert steps.count("use") > 13
 
 
+@pytest.mark.parametrize("share_of_controls", [1, 0.1])
+def test_the_loop_mends_a_rare_event_over_many_splits(share_of_controls):
+    """The repair is fitted on about 100 events, of a cohort or of a case-control sample."""
+    odds, outcome = risks(12_000, mean=-3.8)
+    probs = expit(np.outer(1.3 * odds + 3, [-1, 1]))
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        old, new = rng.permutation(12_000)[:4000].reshape(2, -1)
+        old = old[outcome[old] | (rng.random(2000) < share_of_controls)]
+        weights = np.where(outcome[old], share_of_controls, 1)
+        first = assess(probs[old], outcome[old], sample_weight=weights)
+        assert (first.passes, first.to_dict()["verdict"]["next"]) == (False, "repair")
+        saved = json.dumps(first.fit_repair().to_dict())
+        repaired = Calibrator.from_dict(json.loads(saved)).apply(probs=probs[new])
+        assert assess(repaired, outcome[new]).passes
+        assert log_loss(outcome[new], repaired) < 1.1 * log_loss(outcome[new], expit(odds[new]))
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_loop_mends_many_classes(simulate, seed):
     model = simulate(4000, 4, sharpness=2, seed=seed)
@@ -178,6 +198,29 @@ def test_exact_zeros_get_plain_words(letter_h, simulate):
         assert not re.search(r"infinit|\binf\b|\bnan\b|none;|from (\S+) to \1\W", text)
 
 
+def test_of_two_repairs_that_tie_the_one_that_passes_is_offered():
+    rng = np.random.default_rng(6)
+    odds = rng.uniform(-2.5, 2.5, 3000)
+    outcome = rng.random(3000) < expit(odds + 0.38 * np.sin(2.6 * odds + 1))
+    offered = assess(expit(odds + 1), outcome).fit_repair()
+    lowest = min(offered.scores, key=offered.scores.get)
+    assert (lowest, offered.method) == ("gaps+classes", "isotonic")
+    for method, passes in [(lowest, False), (offered.method, True)]:
+        after = assess(expit(odds + 1), outcome, repair_method=method).to_dict()["repair"]
+        assert (after["verdict"]["pvalue"] > 0.05) == passes
+
+
+def test_copies_are_named_and_add_no_evidence_for_a_repair(simulate):
+    model = simulate(300, 4, sharpness=2)
+    once = assess(model.probs, model.labels).to_dict()
+    copied = assess(model.probs.repeat(5, 0), model.labels.repeat(5)).to_dict()
+    assert (once["alerts"], "groups=" in copied["alerts"][0]) == ([], True)
+    for key in ("repair", "temperature_scaling"):
+        gains = [found[key]["nll_gain"] for found in (once, copied)]
+        widths = [gain["high"] - gain["low"] for gain in gains]
+        assert widths[1] == pytest.approx(widths[0], rel=0.25)
+
+
 def test_a_method_can_be_asked_for():
     odds, outcome = risks(3000, mean=0)
     for shift in (0, 1):
@@ -215,6 +258,7 @@ def test_72_ages_are_cut_into_bands():
     assert names == ["18 to 31", "32 to 45", "46 to 60", "61 to 74", "75 to 89"]
     assert [part["n"] for part in found["subgroups"]] == [1400, 1400, 1500, 1400, 1500]
     assert [bool(part["repair"]) for part in found["subgroups"]] == [False] * 4 + [True]
+    assert "bands=0" in found["reading"][-1]
 
 
 @pytest.mark.parametrize(
