@@ -61,13 +61,6 @@ def assess(
     """
     bands = None if bands is None else check_count(bands, "bands", least=0, most=100)
     settings = Settings(bins, seed, repair_method, bands)
-    given = from_arrays(
-        probs,
-        labels,
-        groups=groups,
-        by=by,
-        classes=classes,
-        against=against,
-        sample_weight=sample_weight,
-    )
+    beside = {"groups": groups, "by": by, "against": against, "sample_weight": sample_weight}
+    given = from_arrays(probs, labels, classes=classes, **beside)
     return Report(given, names, settings)

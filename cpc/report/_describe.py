@@ -50,7 +50,7 @@ def describe(found: Assessment, usage: Usage) -> dict[str, Any]:
         | {"next": found.step},
         "cautions": alerts + say("cautions", found, intervals.values(), few_groups(data.groups)),
         "alerts": alerts,
-        "reading": [*data.notes, *say("bands", data.by, usage)],
+        "reading": data.notes,
     }
 
 

@@ -58,15 +58,10 @@ class Request:
         for name, value in given.items():
             if value is not None and value is not False:
                 words += [f"--{name.replace('_', '-')}", *[typed(value)] * (value is not True)]
-        borrowed = (
-            second.group,
-            second.by,
-            second.weight != "none" and second.weight,
-            second.count,
-        )
+        borrowed = {second.group, second.by, second.weight, second.count} - {"none"}
         return [
             Usage(True, saved=typed(self.repair) if self.repair else ""),
-            Usage(True, " ".join(words), tuple(filter(None, borrowed))),
+            Usage(True, " ".join(words), tuple(sorted(filter(None, borrowed)))),
         ]
 
 
@@ -85,9 +80,8 @@ def deliver(report: Report, request: Request, *, as_json: bool) -> str:
         about = {"model": found.model.name, "read_from": found.model.data.read_from}
         texts[path] = strict_json(report.fit_repair().to_dict() | about)
         for i, name in enumerate(found.advised_subgroups if by else (), 1):
-            parts[name] = path.with_stem(
-                "-".join([path.stem, str(i), *re.findall(r"\w+", name[:40])])
-            )
+            words = re.findall(r"\w+", name[:40])
+            parts[name] = path.with_stem("-".join([path.stem, str(i), *words]))
             rows = {"subgroup": {"column": by.column, "name": name, "band": by.ends.get(name)}}
             texts[parts[name]] = strict_json(report.fit_repair(name).to_dict() | about | rows)
     request.check_outputs(list(parts.values()))

@@ -75,11 +75,7 @@ class _Sample(Generic[Data]):
 
     def subset(self, rows: Integers, name: str | None = None) -> Self:
         """These rows or, given the ``name`` of a subgroup, the model of that subgroup."""
-        cut = {key: x[rows] for key, x in vars(self.data).items() if isinstance(x, np.ndarray)}
-        if self.data.groups is not None:
-            cut["groups"] = np.unique(cut["groups"], return_inverse=True)[1]
-        by = self.data.by and replace(self.data.by, index=self.data.by.index[rows])
-        data, origin = replace(self.data, by=by, **cut), self.origin[rows]
+        data, origin = self.data.take(rows), self.origin[rows]
         by, weights = None if name else data.by, weighted_rows(data.weights, None)[0]
         data = replace(data, by=by, weights=weights, lines=self.data.lines)  # found by origin
         return replace(self, name=name or self.name, data=data, origin=origin)

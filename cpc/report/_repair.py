@@ -8,12 +8,14 @@ import numpy as np
 from scipy.special import softmax
 
 from cpc._arrays import Integers
+from cpc._names import whole
 from cpc._sampling import Interval, draw_folds
 from cpc.posthoc import Calibrator, fit_temperature
 from cpc.posthoc._calibrator import METHODS
 from cpc.posthoc._choice import Fitting
 from cpc.posthoc._copies import find_cases
 from cpc.report._model import FullModel, Model, TopModel
+from cpc.report._reader import Predictions
 from cpc.report._verdict import judge
 
 _SAMPLE = 100_000  # over the root of the number of classes: the rows that take a few seconds
@@ -121,22 +123,17 @@ def find_repair(model: Model, method: str, sharing: int = 1) -> Repair | Untried
             repair = Repair(model, rows, fitting, other)
             ties = not repair.after.nll(minus=first.after).low > 0
             if ties and repair.helps and not repair.verdict.findings:
+                repair.fit = replace(repair.fit, scores=scores)
                 return repair
     return first
 
 
 def fit_to(model: Model, method: str) -> Calibrator:
     """Fit to all the rows. One column's two classes are put in scikit-learn's order."""
-    data = model.data
-    flip = isinstance(model, FullModel) and data.one_column and not _is_sorted(data.classes)
+    data, numbers = model.data, [whole(name) for name in model.data.classes]
+    keys: Any = data.classes if None in numbers else numbers
+    flip = isinstance(data, Predictions) and data.one_column and keys[0] > keys[1]
     return _fitting(model, flip).fit(method)
-
-
-def _is_sorted(names: tuple[str, ...]) -> bool:
-    try:
-        return float(names[0]) < float(names[1])
-    except ValueError:
-        return names[0] < names[1]
 
 
 def _fitting(model: Model, flip: bool = False) -> Fitting:
@@ -152,11 +149,8 @@ def _copies_grouped(model: Any) -> Any:
     if model.data.groups is not None or model.data.counted:
         return model
     cases = find_cases(*model.to_repair()[:2], None)
-    return (
-        replace(model, data=replace(model.data, groups=cases))
-        if np.any(np.bincount(cases) > 1)
-        else model
-    )
+    has_copies = cases.max() + 1 < model.n
+    return replace(model, data=replace(model.data, groups=cases)) if has_copies else model
 
 
 def _sample(model: Model, sharing: int = 1) -> Integers:

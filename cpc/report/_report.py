@@ -18,7 +18,7 @@ from cpc.report._model import model_of
 from cpc.report._reader import Predictions, TopPredictions
 from cpc.report._repair import fit_to
 from cpc.report._subgroups import divide
-from cpc.report._words import Usage, template
+from cpc.report._words import Usage, say, template
 
 _VERSION = 1  # keys may be added within a version, but never changed or removed
 
@@ -49,7 +49,8 @@ class Report(Printable):
         if settings.method == "isotonic" and any(len(data.classes) > 2 for data in full):
             raise ValueError("the repair method 'isotonic' needs two classes; use 'gaps' or 'auto'")
         self._by = by = given[0].by and divide(given[0].by, settings.bands)
-        named = zip(names, (replace(data, by=by) for data in given), strict=False)
+        notes = say("bands", by, usages[0])
+        named = zip(names, (replace(data, by=by).saying(*notes) for data in given), strict=False)
         models = [model_of(name, data, settings.bins, settings.seed) for name, data in named]
         with warnings.catch_warnings(action="ignore"):  # the findings hold what they would say
             self._found = [Assessment(model, settings.method) for model in models]

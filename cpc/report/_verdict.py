@@ -66,12 +66,11 @@ def judge(model: Model) -> Verdict:
         return _judge(model, tests, 1)
 
     whole, parts = _judge(model, tests, 2), []
-    for i in np.unique(by.index):
-        part = model.subset(np.flatnonzero(by.index == i), by.names[i])
+    for i, name in enumerate(by.names):
+        part = model.subset(np.flatnonzero(by.index == i), name)
         # By counts alone, since simulated p-values never get small enough for many subgroups.
-        parts.append(
-            _judge(part, [*(part.class_counts or ()), *part.top.counts], 2 * len(by.names))
-        )
+        counts: list[Finding] = [*(part.class_counts or ()), *part.top.counts]
+        parts.append(_judge(part, counts, 2 * len(by.names)))
     failed = [part for part in parts if part.rejected]
     return replace(
         whole,

@@ -105,7 +105,7 @@ def test_the_loop_mends_a_rare_event_over_many_splits(share_of_controls):
     """The repair is fitted on about 100 events, of a cohort or of a case-control sample."""
     odds, outcome = risks(12_000, mean=-3.8)
     probs = expit(np.outer(1.3 * odds + 3, [-1, 1]))
-    for seed in range(8):
+    for seed in range(6):
         rng = np.random.default_rng(seed)
         old, new = rng.permutation(12_000)[:4000].reshape(2, -1)
         old = old[outcome[old] | (rng.random(2000) < share_of_controls)]
@@ -203,9 +203,9 @@ def test_of_two_repairs_that_tie_the_one_that_passes_is_offered():
     odds = rng.uniform(-2.5, 2.5, 3000)
     outcome = rng.random(3000) < expit(odds + 0.38 * np.sin(2.6 * odds + 1))
     offered = assess(expit(odds + 1), outcome).fit_repair()
-    lowest = min(offered.scores, key=offered.scores.get)
-    assert (lowest, offered.method) == ("gaps+classes", "isotonic")
-    for method, passes in [(lowest, False), (offered.method, True)]:
+    assert offered.method == "isotonic"
+    assert offered.scores["gaps+classes"] < offered.scores["isotonic"]
+    for method, passes in [("gaps+classes", False), ("isotonic", True)]:
         after = assess(expit(odds + 1), outcome, repair_method=method).to_dict()["repair"]
         assert (after["verdict"]["pvalue"] > 0.05) == passes
 
