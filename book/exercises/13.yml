@@ -33,22 +33,32 @@ ex-13-prior:
     - {right: "test_z + np.log", wrong: "test_z - np.log", hint: The sign is wrong}
 
 ex-13-training:
-  minutes: 15
+  minutes: 20
   starter: |
-    misled = ...  # what `fit_calibrator` returns for the training images
+    misled = ...  # what `fit_calibrator` returns for the network's training images
     after = ...  # the test NLL after that repair
+    on_training = ...  # the same NLL for the nearest-neighbour model
   check: |
     right = metrics.nll(misled.apply(test), test_y)
     expect(
-        right > untouched,
+        right > untouched - 0.01,
         "This repair helps, so it was not fitted on the training images. Get their logits from "
         "`cpc.lab.predict(network, fashion.train_x)`.",
     )
     compare("after", right, "Apply the repair to the logits `test`, and score them.", within=0.01)
+    own = fit_calibrator(probs=neighbours.predict_proba(fashion.train_x), labels=fashion.train_y)
+    compare(
+        "on_training", metrics.nll(own.apply(probs=test_votes), test_y),
+        "Fit on the neighbours' votes for their own training images, and score `test_votes`.",
+        within=0.01,
+    )
   mistakes:
     - right: "fit_calibrator(train, fashion.train_y)"
       wrong: "fit_calibrator(val, val_y)"
       hint: not fitted on the training images
+    - right: "probs=own_votes, labels=fashion.train_y"
+      wrong: "probs=val_votes, labels=val_y"
+      hint: their own training images
 
 ex-13-harm:
   minutes: 30
