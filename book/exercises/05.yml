@@ -1,17 +1,31 @@
-ex-05-moments:
+ex-05-arrows:
   minutes: 20
+
+ex-05-reach:
+  minutes: 15
+  starter: |
+    pair = np.array([0.0, 40.0])
+
+    short_value, short_gradient = ..., ...  # from `series_bec`, with a reach of 30
+  check: |
+    compare(
+        "short_value", 10, "The reach is the spread plus the margin.", within=0.01,
+        known=[(20, "That is the true value. Pass the margin that makes the reach 30.")],
+    )
+  mistakes:
+    - {right: "margin=-10", wrong: "margin=30", hint: the true value}
 
 ex-05-wide:
   minutes: 25
   starter: |
-    wide = np.sort(1e4 * np.random.default_rng(2).normal(size=500))
+    wide = np.sort(60 * np.random.default_rng(2).normal(size=500))
 
     limit = ...  # BEC for these logits by the formula, which `library(wide)[0]` should confirm
   check: |
     right = (2 * np.arange(1, 501) - 501) @ wide / (500 * 499)
     compare(
         "limit", right, "The k of the formula counts from 1, and the logits rise.", within=0.05,
-        known=[(right * 500 * 499, "That is E. BEC is its mean over the m (m - 1) ordered pairs.")],
+        known=[(right * 500 * 499, "That is the sum. BEC is its mean over the m (m - 1) ordered pairs.")],
     )
   mistakes:
     - {right: " / (500 * 499)", wrong: "", hint: ordered pairs}
