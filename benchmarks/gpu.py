@@ -1,6 +1,11 @@
-"""Run the CUDA tests and the loss and training benchmarks on one card, and record each."""
+"""Run the CUDA tests and the loss and training benchmarks on one card, and record each.
+
+It works offline from a checkout, and needs only the package's dependencies and pytest.
+"""
 
 import argparse
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,27 +15,50 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import torch
-from _timing import save_table
 
-from cpc._devices import device_name, pick_device
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))  # the checkout need not be installed
 
-ROOT = Path(__file__).parents[1]
+from _timing import save_table  # noqa: E402
+
+from cpc._devices import device_name, pick_device  # noqa: E402
+
+
+def run_python(*arguments):
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": paths}
+    return subprocess.run([sys.executable, *arguments], cwd=ROOT, env=environment).returncode
+
+
+def files_with_cuda_tests():
+    """Only these are collected, since other tests import the book's tools and rival libraries.
+
+    The loss's fixture `route` gives a test a CUDA case.
+    """
+    marked = re.compile(r'mark\.cuda|\(route\b|usefixtures\("route"')
+    return [
+        path
+        for path in sorted(ROOT.glob("tests/**/test_*.py"))
+        if "integration" not in path.relative_to(ROOT).parts
+        and marked.search(path.read_text(encoding="utf-8"))
+    ]
 
 
 def run_tests():
     """The exit status of pytest, and how many tests ended in each way."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "tests.xml"
-        command = [sys.executable, "-m", "pytest", "-m", "cuda", f"--junitxml={report}"]
-        status = subprocess.run(command, cwd=ROOT).returncode
+        options = ["-m", "cuda", "--continue-on-collection-errors", f"--junitxml={report}"]
+        status = run_python("-m", "pytest", *options, *files_with_cuda_tests())
+        if not report.exists():  # pytest is missing, or crashed
+            return status, f"failed with status {status}"
         cases = ElementTree.parse(report).iter("testcase")
         ends = Counter(next((child.tag for child in case), "passed") for case in cases)
     return status, ", ".join(f"{end}: {count}" for end, count in ends.items())
 
 
 def run_benchmark(script):
-    command = [sys.executable, ROOT / "benchmarks" / script, "--device", "cuda"]
-    status = subprocess.run(command, cwd=ROOT).returncode
+    status = run_python(ROOT / "benchmarks" / script, "--device", "cuda")
     return status, f"failed with status {status}" if status else "recorded"
 
 

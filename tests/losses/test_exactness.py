@@ -4,8 +4,6 @@ import math
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from torch.nn.functional import logsigmoid
 
 from cpc.losses import bdc_loss, bec_loss, cpc_loss, cpc_terms, reference_terms
@@ -113,6 +111,17 @@ def test_each_term_on_hard_rows(route, C, dtype, masses):
     assert_exact(cpc_loss, logits, target, values.sum(0), gradients.sum(0), list(rows), floor=1e-3)
 
 
+@pytest.mark.parametrize("masses", [{0: 1}, {1100: 0.75, 2: 0.25}], ids=["label", "mixup"])
+def test_rows_of_several_blocks_with_the_kernel_as_shipped(route, masses):
+    logits = hard_rows(1101)["sd 3"].repeat(2, 1)
+    logits[1, 1::3] = -1e9
+    target = torch.zeros_like(logits)
+    target[:, list(masses)] = torch.tensor(list(masses.values()), dtype=target.dtype)
+    values, gradients = expected(logits, target)
+    target = target if len(masses) > 1 else target.argmax(1)
+    assert_exact(cpc_loss, logits, target, values.sum(0), gradients.sum(0), ["plain", "masked"])
+
+
 @pytest.mark.parametrize("C", [4, 20, 300])
 def test_each_hard_row_alone(C):
     """Alone, a row does not share the recurrence of a wider one."""
@@ -144,20 +153,22 @@ def test_ties_lose_no_accuracy_as_the_series_grows(C):
             )
 
 
-@settings(max_examples=80, derandomize=True, deadline=None)
-@given(
-    row=st.lists(
-        st.floats(-20, 20, width=32) | st.floats(-(2.0**100), 2.0**100, width=32),
-        min_size=3,
-        max_size=12,
-    ),
-    copies=st.sampled_from([1, 15]),
-)
-def test_any_finite_row(row, copies):
-    logits = torch.tensor([row * copies])
-    values, gradients = by_tied_groups(logits[0], 0)
-    for k, function in enumerate(ONE_TERM):
-        assert_exact(function, logits, torch.tensor([0]), values[[k]], gradients[[k]], [k])
+def test_any_finite_row():
+    # Imported here, since benchmarks/gpu.py collects this file with only pytest installed.
+    from hypothesis import given, settings
+    from hypothesis import strategies as st
+
+    number = st.floats(-20, 20, width=32) | st.floats(-(2.0**100), 2.0**100, width=32)
+
+    @settings(max_examples=80, derandomize=True, deadline=None)
+    @given(row=st.lists(number, min_size=3, max_size=12), copies=st.sampled_from([1, 15]))
+    def check(row, copies):
+        logits = torch.tensor([row * copies])
+        values, gradients = by_tied_groups(logits[0], 0)
+        for k, function in enumerate(ONE_TERM):
+            assert_exact(function, logits, torch.tensor([0]), values[[k]], gradients[[k]], [k])
+
+    check()
 
 
 @pytest.mark.parametrize("C", [2, 3, 7, 45])
