@@ -1,6 +1,6 @@
 """The CPC loss beside cross-entropy and the plain equations: time, memory and a ResNet's step.
 
-On a CPU it uses one thread. A GPU's results go into files that end in the card's name.
+On a CPU it uses one thread unless a row says two. A GPU's files end in the name of the card.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import platform
 import re
 import sys
 import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -41,6 +40,10 @@ def plain_loss(logits, target):
 def batch(N, C, device):
     torch.manual_seed(0)
     return torch.empty(N, C, device=device).normal_(0, 3), torch.randint(C, (N,), device=device)
+
+
+def mixup(target, C):
+    return 0.7 * one_hot(target, C) + 0.3 * one_hot(target.roll(1), C)
 
 
 def both_passes(loss, logits, target):
@@ -80,7 +83,7 @@ def seconds_each(jobs: dict[str, Callable], device: torch.device, budget=1.0) ->
 
     calls = {}
     for name, job in jobs.items():
-        run(job, 1)  # a first call may import modules and fill tables
+        run(job, 1)  # a first call may import modules and compile
         start = time.perf_counter()
         run(job, 1)
         calls[name] = math.ceil(0.02 / (time.perf_counter() - start))
@@ -99,7 +102,9 @@ def speed(device):
         logits, target = batch(N, C, device)
         jobs = {"ce": both_passes(cross_entropy, logits, target)}
         jobs["cpc"] = both_passes(cpc_loss, logits, target)
-        times = seconds_each(jobs, device, budget=3)
+        jobs["soft ce"] = both_passes(cross_entropy, logits, mixup(target, C))
+        jobs["soft cpc"] = both_passes(cpc_loss, logits, mixup(target, C))
+        times = seconds_each(jobs, device, budget=4)
         few, plain = 8 if C > 100 else N, None
         if plain_fits(few, C, device):  # timed apart, since it would empty the others' caches
             job = both_passes(plain_loss, logits[:few], target[:few])
@@ -111,6 +116,7 @@ def speed(device):
                 "CPC, ms": milliseconds(times["cpc"]),
                 "Plain, ms": milliseconds(plain) + "*" * (few < N) if plain else "–",
                 "CPC / CE": f"{times['cpc'] / times['ce']:.1f}",
+                "With soft targets": f"{times['soft cpc'] / times['soft ce']:.1f}",
                 "Plain / CPC": f"{plain / times['cpc']:,.1f}" if plain else "–",
             }
         )
@@ -123,24 +129,27 @@ def speed(device):
 def routes(device):
     N, C = 256, 1000
     logits, target = batch(N, C, device)
-    mixed = 0.7 * one_hot(target, C) + 0.3 * one_hot(target.roll(1), C)
     absent = (target[:, None] + 1) % C
     cases = {
         "Class indices": (logits, target),
         "Half of the rows ignored": (logits, target.where(target % 2 == 0, -100)),
-        "Probability targets": (logits, mixed),
+        "Probability targets": (logits, mixup(target, C)),
         "A `-inf` in every row": (logits.scatter(1, absent, -math.inf), target),
         "A `-1e9` in every row": (logits.scatter(1, absent, -1e9), target),
-        "Standard deviation 3,000": (1000 * logits, target),
+        "Standard deviation 70": (logits * 70 / 3, target),
+        "float64": (logits.double(), target),
     }
-    times = seconds_each(
-        {name: both_passes(cpc_loss, *case) for name, case in cases.items()}, device
-    )
+    jobs = {name: both_passes(cpc_loss, *case) for name, case in cases.items()}
+    times = seconds_each(jobs, device, budget=3)
+    if device.type == "cpu":
+        torch.set_num_threads(2)
+        times |= seconds_each({"Class indices, two threads": jobs["Class indices"]}, device)
+        torch.set_num_threads(1)
     rows = [
         {"Input": name, "CPC, ms": milliseconds(t), "Ratio": f"{t / times['Class indices']:.1f}"}
         for name, t in times.items()
     ]
-    return rows, f"forward and backward of {N} × {C:,} float32 logits"
+    return rows, f"forward and backward of {N} × {C:,} logits, in float32 unless stated"
 
 
 def peak_bytes(loss, device):
@@ -248,7 +257,6 @@ def main():
         parser.error(f"--device {device} is not available; use cpu, or cuda on a machine with one")
     torch.set_num_threads(1)
     keep_memory_warm()
-    warnings.filterwarnings("ignore", "logits seems to be masked")  # one route is timed on that
     hardware = f"{cpu_name()}, one thread" if on_cpu else torch.cuda.get_device_name(device)
     suffix = "" if on_cpu else "-" + "-".join(re.findall("[a-z0-9]+", hardware.lower()))
     hardware += f", torch {torch.__version__}"

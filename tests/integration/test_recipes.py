@@ -33,6 +33,12 @@ def accuracy(model, split):
     return (cpc.lab.predict(model, split.test_x).argmax(1) == split.test_y).mean()
 
 
+def assert_repaired(names):
+    labels = names["split"].test_y
+    raw, repaired = (cpc.metrics.ece(names[key], labels) for key in ("raw", "probs"))
+    assert repaired < min(0.05, raw / 3)
+
+
 def test_no_recipe_goes_untested():
     assert list(RECIPES) == ["A plain loop", "Lightning", *TRAINERS]
     assert PAGE.read_text("utf-8").count("```python") == len(RECIPES)
@@ -41,6 +47,7 @@ def test_no_recipe_goes_untested():
 def test_plain_loop(run, capsys):
     names = run(RECIPES["A plain loop"])
     assert accuracy(names["model"], names["split"]) > 0.7
+    assert_repaired(names)
     assert re.search(r"epoch 9: loss [\d.]+, CE [\d.]+, BDC [\d.]+, BEC", capsys.readouterr().out)
 
 
@@ -48,6 +55,7 @@ def test_lightning(run):
     pytest.importorskip("lightning")
     names = run(RECIPES["Lightning"])
     assert accuracy(names["classifier"].model, names["split"]) > 0.7
+    assert_repaired(names)
     assert set(names["trainer"].callback_metrics) == {"ce", "bdc", "bec"}
 
 
@@ -57,6 +65,9 @@ def test_hugging_face_learns_to_count(run):
     model, tokens = names["model"].cpu(), torch.arange(40, 56)[None]
     outputs = model(tokens)
     assert torch.equal(outputs.logits.argmax(2), tokens + 1)
+    logits, labels = (names[key][names["scored"]] for key in ("logits", "labels"))
+    probs = names["repair"].apply(logits)
+    assert cpc.metrics.nll(probs, labels) < cpc.metrics.nll(torch.tensor(logits).softmax(1), labels)
     torch.testing.assert_close(
         names["next_token_loss"](outputs, tokens),
         cpc.cpc_loss(outputs.logits[0, :-1], tokens[0, 1:]),
@@ -108,6 +119,7 @@ def test_the_callback_tunes_on_every_validation_token_and_resumes(run):
     accuracy = (predicted == tokens[:, 1:]).float().mean()
     assert history[-1].gap == pytest.approx((confidence.mean() - accuracy).item(), abs=1e-4)
     assert accuracy > 0.5
+    assert 0.5 < names["repair"].temperature < 2
     assert len({step.lambda_bec for step in history}) > 2
 
     resumed = run(source.replace("trainer.train()", "trainer.train('tuned/checkpoint-50')"))
