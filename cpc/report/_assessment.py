@@ -27,9 +27,7 @@ class Assessment:
         self.repair = self.tried if isinstance(self.tried, Repair) else None
         self.helpful = self.repair if self.repair and self.repair.helps else None
         tried = (find_repair(part.model, method, len(verdict.failed)) for part in verdict.failed)
-        self.subgroup_repairs = {
-            each.model.name: each for each in tried if isinstance(each, Repair)
-        }
+        self.subgroup_repairs = {r.model.name: r for r in tried if isinstance(r, Repair)}
         self.advised_subgroups: dict[str, Repair] = {}
         self.step = self._choose_step()
         self.against_a_guess = _against_a_guess(model) if isinstance(model, FullModel) else None

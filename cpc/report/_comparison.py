@@ -1,7 +1,6 @@
 """Two models on the same rows. Differences are the first model's value minus the second's."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -59,9 +58,9 @@ class Comparison:
         data, pair = first.data, (first.scored, second.scored)
         self.same = given.paired.method == "exact" if given.paired else np.array_equal(*pair)
         if data.weights is None and not (_ruled_out(first) & _ruled_out(second)).any():
-            options = {"groups": data.groups, "seed": first.seed, "n_draws": first.n_draws}
-            test = partial(stats.convex_combination_test, labels=data.labels, **options)
-            self.convex = {"second": test(*pair[::-1]), "first": test(*pair)}
+            options: Any = {"groups": data.groups, "seed": first.seed, "n_draws": first.n_draws}
+            for side, (a, b) in zip(self.sides, (pair, pair[::-1]), strict=True):
+                self.convex[side] = stats.convex_combination_test(a, b, data.labels, **options)
         self.adding = [side for side, test in self.convex.items() if test.pvalue <= LEVEL]
         rows = next((x.helpful.rows for x in self.sides.values() if x.helpful), None)
         if rows is not None and not self.same:

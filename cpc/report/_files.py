@@ -79,10 +79,10 @@ def deliver(report: Report, request: Request, *, as_json: bool) -> str:
     if path := request.repair:
         about = {"model": found.model.name, "read_from": found.model.data.read_from}
         texts[path] = strict_json(report.fit_repair().to_dict() | about)
-        for i, name in enumerate(found.advised_subgroups if by else (), 1):
-            words = re.findall(r"\w+", name[:40])
-            parts[name] = path.with_stem("-".join([path.stem, str(i), *words]))
-            rows = {"subgroup": {"column": by.column, "name": name, "band": by.ends.get(name)}}
+        for i, name in enumerate(found.advised_subgroups, 1):
+            words = "-".join(re.findall(r"\w+", f"{i} {name[:40]}"))
+            parts[name] = path.with_stem(f"{path.stem}-{words}")
+            rows = {"subgroup": by and by.saved(name)}
             texts[parts[name]] = strict_json(report.fit_repair(name).to_dict() | about | rows)
     request.check_outputs(list(parts.values()))
     for target, text in texts.items():

@@ -31,7 +31,7 @@ METRICS = (
     Metric("brier", FullModel.brier, all_classes=True),
     Metric("ace", lambda m: m.top.sums.ace),
     Metric("mce", lambda m: m.top.sums.mce),
-    Metric("smooth_ece", lambda m: smooth_top(*m.top.pair, m.data.weights)),
+    Metric("smooth_ece", lambda m: smooth_top(m.top.confidence, m.top.correct, m.data.weights)),
     Metric("classwise_ece", _binned(classwise_ece), all_classes=True),
     Metric("pairwise_ece", _binned(pairwise_ece), all_classes=True),
 )

@@ -103,7 +103,7 @@ class TopModel(_Sample[TopPredictions]):
         for i in () if data.predicted is None else np.unique(data.predicted):
             if data.classes[i] in names:
                 rows = np.flatnonzero(data.predicted == i)
-                design = (None if x is None else x[rows] for x in (data.groups, data.weights))
+                design: Any = (x if x is None else x[rows] for x in (data.groups, data.weights))
                 yield Event(data.classes[i], data.confidence[rows], data.correct[rows], *design)
 
     @cached_property
@@ -122,7 +122,7 @@ class TopModel(_Sample[TopPredictions]):
 
     def nll(self, minus: Self | None = None) -> Interval:
         """That of being right or wrong, by which a repair of the confidence is judged."""
-        return self._nll(*self.to_repair()[:2], minus and minus.to_repair()[0])
+        return self._nll(*self.to_repair()[:2], minus.to_repair()[0] if minus else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +164,8 @@ class FullModel(_Sample[Predictions]):
             return np.log(probs) if self.data.logits is None else self.data.logits
 
     def nll(self, minus: Self | None = None) -> Interval:
-        return self._nll(self.log(self.scored), self.data.labels, minus and minus.log(minus.scored))
+        other = minus.log(minus.scored) if minus else None
+        return self._nll(self.log(self.scored), self.data.labels, other)
 
     def expected_nll(self) -> float:
         """The NLL that the model would have if it were calibrated."""

@@ -148,7 +148,8 @@ def _copies_grouped(model: Any) -> Any:
     """Copies of a row share a fold, and are no more evidence for a repair than the row is."""
     if model.data.groups is not None or model.data.counted:
         return model
-    cases = find_cases(*model.to_repair()[:2], None)
+    logits, labels, _ = model.to_repair()
+    cases = find_cases(logits, labels, None)
     has_copies = cases.max() + 1 < model.n
     return replace(model, data=replace(model.data, groups=cases)) if has_copies else model
 

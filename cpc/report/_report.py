@@ -48,7 +48,7 @@ class Report(Printable):
         full = (data for data in given if isinstance(data, Predictions))
         if settings.method == "isotonic" and any(len(data.classes) > 2 for data in full):
             raise ValueError("the repair method 'isotonic' needs two classes; use 'gaps' or 'auto'")
-        self._by = by = given[0].by and divide(given[0].by, settings.bands)
+        self._by = by = divide(given[0].by, settings.bands) if given[0].by else None
         notes = say("bands", by, usages[0])
         named = zip(names, (replace(data, by=by).saying(*notes) for data in given), strict=False)
         models = [model_of(name, data, settings.bins, settings.seed) for name, data in named]
@@ -94,9 +94,9 @@ class Report(Printable):
 
     def _describe(self, usages: Sequence[Usage]) -> dict[str, Any]:
         first, model = self._found[0], self._found[0].model
-        data = {"version": _VERSION, "bins": model.bins, "seed": model.seed, "passes": self.passes}
+        data: dict[str, Any] = {"version": _VERSION, "bins": model.bins, "seed": model.seed}
         with warnings.catch_warnings(action="ignore"):
-            data |= describe(first, usages[0])
+            data |= {"passes": self.passes} | describe(first, usages[0])
             if self._comparison:
                 data["against"] = describe(self._found[1], usages[1])
                 data["comparison"] = describe_comparison(self._comparison)

@@ -22,6 +22,9 @@ class Bands(Subgroups):
 
     ends: dict[str, tuple[float, float]]
 
+    def saved(self, name: str) -> dict[str, Any]:
+        return {"column": self.column, "name": name, "band": self.ends.get(name)}
+
 
 def rows_of(subgroup: Mapping[str, Any], cells: Sequence[str]) -> Booleans:
     """Which cells of its column belong to the subgroup that a saved repair names."""
