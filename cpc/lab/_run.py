@@ -59,8 +59,8 @@ class Recipe:
     weight_decay: float = 5e-4
     #: Steps in an epoch. By default, as many as one pass over the training rows takes.
     epoch_steps: int | None = None
-    #: For images: random mirroring, or that and a random shift of up to an eighth of the side.
-    augment: Literal["none", "flip", "flip-crop"] = "none"
+    #: For images: random mirroring, a random shift of up to an eighth of the side, or both.
+    augment: Literal["none", "flip", "crop", "flip-crop"] = "none"
     #: The parameter of mixup's Beta distribution; 0 is no mixup.
     mixup: float = 0.0
     #: Run the network in half precision where the hardware is faster at it.

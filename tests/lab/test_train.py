@@ -284,6 +284,14 @@ def test_crops_are_windows_of_the_padded_image_at_every_offset():
     assert len({found[0] for found in offsets}) == 9
 
 
+def test_cropping_alone_shifts_images_and_never_mirrors_them():
+    x = torch.zeros(64, 8, 8, 1, dtype=torch.uint8)
+    x[:, 4, 2] = 255
+    recipe, y = Recipe(augment="crop"), torch.zeros(64, dtype=torch.int64)
+    ((batch, _),) = epoch_batches(x, y, 2, recipe, torch.contiguous_format)
+    assert set((batch > 0).nonzero()[:, 3].tolist()) == {1, 2, 3}
+
+
 def test_flips_mirror_left_and_right():
     images = torch.arange(24, dtype=torch.uint8).view(2, 2, 2, 3)
     np.testing.assert_array_equal(random_flip(images), [images[0], images[1].numpy()[:, ::-1]])

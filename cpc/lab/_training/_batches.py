@@ -19,10 +19,10 @@ def epoch_batches(
     order = torch.cat([torch.randperm(len(x), device=x.device) for _ in range(passes)])
     for rows in order[: steps * size].view(steps, size):
         batch, target = x.index_select(0, rows), y[rows]
-        if batch.ndim == 4 and recipe.augment != "none":
+        if batch.ndim == 4 and "flip" in recipe.augment:
             batch = random_flip(batch)
-            if recipe.augment == "flip-crop":
-                batch = random_crop(batch)
+        if batch.ndim == 4 and "crop" in recipe.augment:
+            batch = random_crop(batch)
         inputs = as_network_input(batch, layout)
         yield mixup(inputs, target, n_classes, recipe.mixup) if recipe.mixup else (inputs, target)
 

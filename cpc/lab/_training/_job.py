@@ -103,9 +103,8 @@ class Job:
     def __call__(self, device: str | None, progress: Progress = False) -> None:
         if self.is_done():  # by another process, or before a pre-emption
             return
-        run, chosen = self.run, pick_device(device)
+        run, chosen, logits = self.run, pick_device(device), None
         record = Record(run=run, status="finished", provenance=_provenance(chosen))
-        logits = None
         try:
             with working_on(chosen), warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import sys
 from functools import cache, partial
 from types import CodeType
 from typing import Any
@@ -20,8 +21,8 @@ def source_of(function: Any) -> list[Any]:
     if inspect.isclass(found):  # a notebook keeps the source of functions, but not of classes
         members = (item for kind in found.__mro__ for item in vars(kind).values())
         return [text for item in members if inspect.isfunction(item) and (text := source_of(item))]
-    is_ours = str(found.__module__).partition(".")[0] in ("cpc", "torch")
-    if is_ours or "-packages" in found.__code__.co_filename:
+    package, file = str(found.__module__).partition(".")[0], found.__code__.co_filename
+    if package in ("cpc", "torch", *sys.stdlib_module_names) or "-packages" in file:
         return []
     return _tree_of(found.__code__, id(found.__code__))
 
