@@ -12,6 +12,7 @@ import tarfile
 import zlib
 from pathlib import Path
 
+import numpy as np
 from nbformat import NotebookNode
 from PIL import Image, ImageChops
 
@@ -21,6 +22,7 @@ from cpc._files import atomic_writer
 _FRAME = re.compile(r"(?<=data:image/webp;base64,)[\w+/=]+")
 _OPENING_FRAME = re.compile(r'base64,([\w+/=]+)" style="display: block')
 _UNSEEN = 24  # of 255: the most that a palette may change any pixel
+_EXACT = 16  # the commonest colours are kept as they are: a pale band must not turn grey
 _Forms = dict[str, list[bytes]]
 
 
@@ -80,13 +82,25 @@ def _with_palette(content: bytes) -> bytes:
     image, file = original.convert("RGB"), io.BytesIO()
     if original.mode == "P" or (original.format == "WEBP" and image.getcolors(256)):
         return content
-    for colours in (32, 64, 128, 256):
-        fewer = image.quantize(colours, Image.Quantize.MAXCOVERAGE)
+    for colours in (24, 48, 96, 256 - _EXACT):
+        fewer = _quantised(image, colours)
         errors = ImageChops.difference(image, fewer.convert("RGB")).getextrema()
         if max(largest for _, largest in errors) <= _UNSEEN:
             fewer.save(file, original.format, optimize=True, lossless=True)
             return file.getvalue()
     return content
+
+
+def _quantised(image: Image.Image, colours: int) -> Image.Image:
+    rough = image.quantize(colours, Image.Quantize.MAXCOVERAGE)
+    palette, indices = rough.getpalette(), np.array(rough)
+    pixels = np.asarray(image) @ [65536, 256, 1]
+    for _, (red, green, blue) in sorted(image.getcolors(pixels.size))[-_EXACT:]:
+        indices[pixels == 65536 * red + 256 * green + blue] = len(palette) // 3
+        palette += [red, green, blue]
+    result = Image.fromarray(indices)
+    result.putpalette(palette)
+    return result
 
 
 def _archive(notebook: Path) -> Path:

@@ -76,6 +76,18 @@ def test_a_picture_of_many_colours_keeps_them():
     assert (pixels(output.data["image/png"]) == noise).all()
 
 
+def test_a_pale_band_keeps_its_colour_exactly():
+    picture, file = np.full((100, 100, 3), 255, np.uint8), io.BytesIO()
+    picture[:30] = np.random.default_rng(0).integers(190, 256, size=(30, 100, 3))
+    picture[50:52] = 217, 234, 243
+    Image.fromarray(picture).save(file, "png")
+    output = new_output("display_data", {"image/png": base64.b64encode(file.getvalue()).decode()})
+    shrink(output)
+    shrunk = pixels(output.data["image/png"])
+    assert (shrunk[:30] != picture[:30]).any()
+    assert (shrunk[30:] == picture[30:]).all()
+
+
 def test_nbval_notices_a_changed_number_but_not_changed_pixels(tmp_path):
     (tmp_path / "beside.txt").write_text("ECE 2.31%")
     sources = ["print(open('beside.txt').read())", "print('data:image/webp;base64,AAAA')"]
