@@ -7,7 +7,7 @@ ex-09-order:
     fit, test = slice(0, 25_000), slice(25_000, None)
 
     # The members' logits are 2 * readings, so the overconfident ones are 4 * readings.
-    errors = [..., ...]  # the ECE on the test rows when scaling comes first, and when it comes last
+    errors = [..., ...]  # the ECE on the test rows, with the temperature first and with it last
   check: |
     def scale(logits):
         return cpc.posthoc.fit_temperature(logits[fit], labels[fit]).apply(logits[test])

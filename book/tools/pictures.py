@@ -22,7 +22,7 @@ from cpc._files import atomic_writer
 _FRAME = re.compile(r"(?<=data:image/webp;base64,)[\w+/=]+")
 _OPENING_FRAME = re.compile(r'base64,([\w+/=]+)" style="display: block')
 _UNSEEN = 24  # of 255: the most that a palette may change any pixel
-_EXACT = 16  # the commonest colours are kept as they are: a pale band must not turn grey
+_EXACT = 32  # the commonest colours are kept as they are: a pale band must not turn grey
 _Forms = dict[str, list[bytes]]
 
 
