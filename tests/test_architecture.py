@@ -146,7 +146,8 @@ before, connections = settings(), []
 sys.addaudithook(lambda event, _: event.startswith("socket.") and connections.append(event))
 import cpc
 for module in pkgutil.walk_packages(cpc.__path__, "cpc."):
-    if module.name != "cpc.__main__":
+    lacks_triton = module.name.endswith("._cuda") and not importlib.util.find_spec("triton")
+    if module.name != "cpc.__main__" and not lacks_triton:
         importlib.import_module(module.name)
 assert "cpc.losses" in sys.modules
 changed = [name for name, value in settings().items() if value != before[name]]

@@ -34,6 +34,7 @@ def route(request, monkeypatch):
     if request.param == "all pairs":
         monkeypatch.setattr(_loss, "_takes_all_pairs", lambda logits: True)
     elif request.param in ("card", "interpreted"):
+        pytest.importorskip("triton")
         from cpc.losses._fast import _cuda
 
         def on_the_card(*arguments):

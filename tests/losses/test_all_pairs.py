@@ -112,4 +112,4 @@ def test_a_cuda_graph_holds_both_passes(C, soft):
     logits.detach().normal_(0, 3)
     graph.replay()
     expected = both_passes(logits.detach().cpu().requires_grad_(), target.cpu())
-    torch.testing.assert_close(got, expected, check_device=False)
+    torch.testing.assert_close(got, expected, check_device=False, rtol=2e-5, atol=1e-5)

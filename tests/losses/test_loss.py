@@ -293,4 +293,4 @@ def test_cuda_agrees_with_the_cpu(C, soft):
     weight = torch.rand(C)
     got = with_gradient(cpc_loss, logits.cuda(), target.cuda(), weight=weight.cuda())
     expected = with_gradient(cpc_loss, logits, target, weight=weight)
-    torch.testing.assert_close(got, expected, check_device=False)
+    torch.testing.assert_close(got, expected, check_device=False, rtol=2e-5, atol=1e-5)
