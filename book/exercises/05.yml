@@ -12,6 +12,10 @@ ex-05-reach:
         "short_value", 10, "The reach is the spread plus the margin.", within=0.01,
         known=[(20, "That is the true value. Pass the margin that makes the reach 30.")],
     )
+    compare(
+        "short_gradient", [0.5, -0.5], "It is the second value that `series_bec` returns.",
+        within=0.01, known=[([-0.5, 0.5], "That is the true gradient. Is the series rising at 40?")],
+    )
   mistakes:
     - {right: "margin=-10", wrong: "margin=30", hint: the true value}
 

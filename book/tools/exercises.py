@@ -69,7 +69,7 @@ class Exercise:
             for statement in ast.parse(self.starter).body
             if any(getattr(node, "value", None) is ... for node in ast.walk(statement))
         ]
-        return [getattr(each, "name", None) or each.targets[0].id for each in blank]
+        return [name for statement in blank for name in _defined_by(statement)]
 
     @property
     def effort(self) -> str:
@@ -157,6 +157,12 @@ def otter_tests(chapters: Mapping[str, NotebookNode]) -> dict[str, bytes]:
             source = _OTTER.format(name=name, judge=_judge_source(), **fields)
             files[f"{stem}/{name}.py"] = source.encode()
     return files
+
+
+def _defined_by(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.FunctionDef):
+        return [statement.name]
+    return [node.id for node in ast.walk(statement.targets[0]) if isinstance(node, ast.Name)]
 
 
 def _judge_source() -> str:
