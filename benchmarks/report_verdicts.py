@@ -152,7 +152,7 @@ def outcome(path, seed, simulate, *, digits=12, copies=1, group=False, subgroups
     columns |= {"weight": weights[0]} if weights else {}
     table = np.column_stack(list(columns.values())).round(digits).repeat(copies, axis=0)
     np.savetxt(path, table, fmt="%.12g", delimiter=",", header=",".join(columns), comments="")
-    named = {"group": "source", "by": "part", "weight": "weight"}
+    named = {"group": "source", "by": "part", "weight": "weight", "predicted": "prediction"}
     options = ReadOptions(**{option: name for option, name in named.items() if name in columns})
     (data,) = read_files([path], options, second_logits=False)
     model = model_of(path.name, data, 20, seed)

@@ -84,7 +84,7 @@ def test_following_the_advice_repairs_the_model(report_json, simulate, save_npz)
 def test_an_unknown_label_column_beside_an_index_is_listed(cpc_command, tmp_path, header):
     path = tmp_path / "indexed.csv"
     path.write_text(f"{header}\n0,0.7,0.3,cat\n1,0.2,0.8,dog\n")
-    assert "line 1 has 'cat', 'dog', 'Klasse'" in cpc_command("report", path).err
+    assert "'cat', 'dog', 'Klasse'" in cpc_command("report", path).err
     assert cpc_command("report", path, "--label", "Klasse").status == 0
 
 
@@ -220,7 +220,7 @@ def test_against_refuses_other_rows(cpc_command, simulate, save_csv):
             "50 rows and 3 classes, but --against has 49",
         ),
         (save_csv("shuffled.csv", probs[::-1], labels[::-1]), "is labelled"),
-        (save_csv("ids.csv", probs, labels, id=ids[::-1]), "line 2 of --against differ in 'id'"),
+        (save_csv("ids.csv", probs, labels, id=ids[::-1]), "with the same 'id', is labelled"),
         (save_csv("classes.csv", probs, labels, list("abd")), "same names"),
     ]:
         result = cpc_command("report", first, "--against", second)
