@@ -38,7 +38,7 @@ help:
 	@echo "make gpu               run the CUDA tests and benchmarks, and record them with the card's name"
 	@echo "make lab               open your own copies of the chapters, kept in work, in JupyterLab"
 	@echo "make notebooks         execute the notebooks again, in place (NOTEBOOKS=FILE for one)"
-	@echo "make handouts          write slides, figures and a zip for students in _build/handouts"
+	@echo "make handouts          write the teaching kit in _build/handouts (SEED=PHRASE for its problems)"
 	@echo "make setup             only install"
 
 setup:
@@ -75,8 +75,8 @@ gpu: setup
 notebooks: setup
 	$(RUN) book.tools.execute $(NOTEBOOKS)
 
-handouts: setup
-	$(RUN) book.tools.handouts _build/handouts
+handouts: book
+	$(RUN) book.tools.handouts _build/handouts --book _build/html $(if $(SEED),--seed="$$SEED")
 
 lab: export JUPYTER_CONFIG_PATH := $(JUPYTER_CONFIG_PATH)$(if $(JUPYTER_CONFIG_PATH),:)$(CURDIR)/book/tools/jupyter
 lab: setup

@@ -32,6 +32,8 @@ jobs:
           INTEGRATION="tests/integration/book tests/integration/test_packaging.py"
         env:
           CPC_CHROMIUM: /usr/bin/google-chrome
+      # This adds the kit's download to the site. The problem sheets stay behind in _build/handouts.
+      - run: make handouts --assume-old=book
       - run: .venv/bin/python -m book.tools.colab _build/colab
       - uses: actions/upload-artifact@v7
         with:

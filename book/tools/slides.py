@@ -1,149 +1,221 @@
-"""The lecture of book/kit/lecture.yml as a PowerPoint file, with text and tables left editable."""
+"""A lecture as a PowerPoint file, with its text and tables left editable."""
 
+import copy
+import functools
 import io
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import matplotlib as mpl
 import pptx
-import yaml
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import math_to_image
 from nbformat import NotebookNode
 from PIL import Image
-from pptx.enum.text import MSO_ANCHOR, PP_ALIGN
+from pptx.dml.color import RGBColor
+from pptx.enum.shapes import PP_PLACEHOLDER
+from pptx.enum.text import MSO_ANCHOR, MSO_AUTO_SIZE, PP_ALIGN
 from pptx.slide import Slide
 from pptx.util import Inches, Pt
 
 from book.tools import excerpts
-from book.tools.figures import description, frames, picture
-from book.tools.plain_markdown import exercise_names
-from book.tools.sources import KIT, source_of
+from book.tools.lectures import Lecture, Plan
 
 Box = tuple[float, float, float, float]  # left, top, width and height, in inches
 
 _WIDTH, _HEIGHT = 13.333, 7.5
-_LEFT, _TOP, _BOTTOM = 0.7, 1.5, 6.8
+_LEFT, _TOP, _BOTTOM = 0.7, 1.4, 6.85
 _COLUMN = _WIDTH - 2 * _LEFT
-_GAP = 0.3
+_GAP = 0.2
+_LINE, _LETTERS_IN_A_LINE = 0.52, 80  # of a point
+_QUESTION_HEIGHT, _QUESTION_COLOUR = 0.95, RGBColor(0xFF, 0xF2, 0xCC)
 _EQUATION_DPI = 300
 _COVER, _POINTS, _TITLE_ONLY = 0, 1, 5  # layouts of python-pptx's template
 
 
-def lecture(chapters: Mapping[str, NotebookNode]) -> bytes:
-    deck = _wide_deck()
-    by_number = {int(stem[:2]): each for stem, each in chapters.items() if stem[:2].isdigit()}
-    exercises = exercise_names(source_of(each, "markdown") for each in chapters.values())
-    for plan in yaml.safe_load((KIT / "lecture.yml").read_bytes()):
+def deck(lecture: Lecture, chapters: Mapping[str, NotebookNode]) -> bytes:
+    slides = _wide_deck(lecture.title)
+    for plan in excerpts.filled(lecture.slides, chapters):
         layout = _COVER if "subtitle" in plan else _POINTS if "points" in plan else _TITLE_ONLY
-        slide = deck.slides.add_slide(deck.slide_layouts[layout])
+        slide = slides.slides.add_slide(slides.slide_layouts[layout])
         slide.shapes.title.text = plan["title"]
-        notes = re.sub(r"\bex-\d\d-\w+", lambda label: exercises[label[0]], plan["notes"])
-        slide.notes_slide.notes_text_frame.text = notes.strip()
-        if layout != _TITLE_ONLY:
-            slide.placeholders[1].text = plan.get("subtitle") or "\n".join(plan["points"])
-        if layout == _POINTS:
-            slide.placeholders[1].text_frame.vertical_anchor = MSO_ANCHOR.MIDDLE
-        if "chapter" in plan:
-            _fill(slide, plan, by_number[plan["chapter"]])
-            _add_text(slide, f"Chapter {plan['chapter']}", (_LEFT, _BOTTOM + 0.15, 3, 0.4), 12)
+        slide.notes_slide.notes_text_frame.text = _notes(plan)
+        if layout == _COVER:
+            slide.placeholders[1].text = plan["subtitle"]
+        else:
+            _fill(slide, plan)
+            _add_footer(slide, plan, len(slides.slides))
     file = io.BytesIO()
-    deck.save(file)
+    slides.save(file)
     return file.getvalue()
 
 
-def _wide_deck() -> Any:
+def _wide_deck(title: str) -> Any:
     """The template is 4:3. Its master is changed, so that a lecturer's new slides match ours."""
-    deck = pptx.Presentation()
-    stretch = Inches(_WIDTH) / deck.slide_width
-    deck.slide_width, deck.slide_height = Inches(_WIDTH), Inches(_HEIGHT)
-    master = deck.slide_master
-    for page in (master, *deck.slide_layouts):
+    slides = pptx.Presentation()
+    stretch = Inches(_WIDTH) / slides.slide_width
+    slides.slide_width, slides.slide_height = Inches(_WIDTH), Inches(_HEIGHT)
+    master = slides.slide_master
+    for page in (master, *slides.slide_layouts):
         for offset in page.element.xpath("//p:sp//a:off"):
             offset.x = round(offset.x * stretch)
         for size in page.element.xpath("//p:sp//a:xfrm/a:ext"):
             size.cx = round(size.cx * stretch)
-    _place(master.placeholders[0], (_LEFT, 0.35, _COLUMN, 1))
+        for pale in page.element.xpath("//a:tint"):  # of the subtitle and the slide's number
+            pale.getparent().remove(pale)
+    _place(master.placeholders[0], (_LEFT, 0.3, _COLUMN, 1))
     master.element.xpath("//p:titleStyle//a:defRPr")[0].attrib.update({"sz": "3400", "b": "1"})
-    master.element.xpath("//p:bodyStyle//a:defRPr")[0].set("sz", "2600")
-    master.element.xpath("//p:bodyStyle//a:spcBef/a:spcPct")[0].set("val", "60000")
-    deck.core_properties.title = "Calibrating classifiers"
-    deck.core_properties.last_modified_by = deck.core_properties.comments = ""
-    return deck
+    master.element.xpath("//p:bodyStyle//a:defRPr")[0].set("sz", "2400")
+    master.element.xpath("//p:bodyStyle//a:spcBef/a:spcPct")[0].set("val", "45000")
+    slides.core_properties.title = title
+    slides.core_properties.last_modified_by = slides.core_properties.comments = ""
+    return slides
 
 
-def _fill(slide: Slide, plan: Mapping[str, Any], chapter: NotebookNode) -> None:
-    """A figure stands beside the points. Anything else stands above them."""
+def _notes(plan: Plan) -> str:
+    lines = [plan.get("timing", "")]
+    if "ask" in plan:
+        lines += [f"In the room: {plan['ask']}", f"Answer: {plan['answer']}"]
+    lines += [plan.get("notes", ""), *(f"LaTeX: {latex}" for latex in plan["latex"])]
+    return "\n".join(line.strip() for line in lines if line)
+
+
+def _fill(slide: Slide, plan: Plan) -> None:
+    """The question stands below the points. A figure is above or beside them, as suits it."""
+    points = plan.get("points", [])
+    lines = sum(math.ceil(len(point) / _LETTERS_IN_A_LINE) for point in points)
+    question = _QUESTION_HEIGHT if "ask" in plan else 0
+    text_top = _BOTTOM - _LINE * lines - question - _GAP * (bool(points) + bool(question))
+    left, top = _LEFT, text_top
+    if png := plan.get("picture"):
+        box = _LEFT, _TOP, _COLUMN, text_top - _TOP
+        beside = _LEFT, _TOP, 0.64 * _COLUMN, _BOTTOM - _TOP
+        if _fitted(png, beside)[2] > _fitted(png, box)[2]:
+            box, left, top, question = beside, _LEFT + beside[2] + _GAP, _TOP, 2 * question
+        _add_picture(slide, png, plan["alt"], box)
+    else:
+        top = _add_stack(slide, plan, text_top)
+    width, bottom = _LEFT + _COLUMN - left, _BOTTOM
+    if question:
+        _add_question(slide, plan["ask"], (left, bottom - question, width, question))
+        bottom -= question + _GAP
+    if points:
+        frame = slide.placeholders[1].text_frame
+        frame.text, frame.vertical_anchor = "\n".join(points), MSO_ANCHOR.MIDDLE
+        _place(slide.placeholders[1], (left, top, width, bottom - top))
+        if (left, top) == (_LEFT, _TOP):  # they have the slide to themselves
+            _set_size(frame, 28)
+
+
+def _add_stack(slide: Slide, plan: Plan, bottom: float) -> float:
+    """Equations, a table and fixed-width text, shrunk alike to fit. Returns where they end."""
+    blocks = [
+        (functools.partial(_add_picture, slide, png, latex), height)
+        for latex in plan["latex"]
+        for png, height in [_equation(latex)]
+    ]
+    if rows := plan.get("rows"):
+        blocks.append((functools.partial(_add_table, slide, rows), 0.72 * len(rows)))
+    if text := plan.get("code") or plan.get("printed"):
+        height = 0.45 * len(text.splitlines()) + 0.2
+        blocks.append((functools.partial(_add_fixed_width, slide, text), height))
+    if not blocks:
+        return _TOP
+    wanted = sum(height + _GAP for _, height in blocks)
+    scale = min(1, (bottom - _TOP) / wanted)
+    space = min(0.45, (bottom - _TOP - scale * wanted) / (len(blocks) + 1))
     top = _TOP
-    if "figure" in plan:
-        width = _COLUMN * (0.6 if "points" in plan else 1)
-        cell, output = excerpts.figure(chapter, plan["figure"])
-        box = _LEFT, top, width, _BOTTOM - top
-        png = dict(frames(output))[plan["frame"]] if "frame" in plan else picture(output)
-        _add_picture(slide, png, description(cell, output), box)
-        if "points" in plan:
-            beside = _LEFT + width + _GAP, top, _COLUMN - width - _GAP, _BOTTOM - top
-            _place(slide.placeholders[1], beside)
-        return
-    for text in plan.get("equation", []):
-        for latex in excerpts.equations(chapter, text):
-            top += _add_equation(slide, latex, top) + _GAP
-    if "table" in plan:
-        top += _add_table(slide, excerpts.table(chapter, plan["table"]), top) + _GAP
-    if "code" in plan:
-        _add_text(slide, plan["code"], (_LEFT, top, _COLUMN, _BOTTOM - top), 22, font="Courier New")
-    if "printed" in plan:
-        text = excerpts.printed(chapter, plan["printed"])
-        width, height = 0.22 * max(map(len, text.splitlines())), 0.5 * len(text.splitlines())
-        box = (_WIDTH - width) / 2, top + _GAP, width, height
-        _add_text(slide, text, box, 26, font="Courier New")
-        top += height + 3 * _GAP
-    if "points" in plan:
-        _place(slide.placeholders[1], (_LEFT, top, _COLUMN, _BOTTOM - top))
+    for add, height in blocks:
+        add((_LEFT, top + space, _COLUMN, scale * height))
+        top += space + scale * (height + _GAP)
+    return top
 
 
-def _add_equation(slide: Slide, latex: str, top: float) -> float:
-    """A picture, which every slide program shows. Its LaTeX goes in the notes."""
-    file, formula = io.BytesIO(), "$" + latex.replace(r"\frac", r"\dfrac") + "$"
+@functools.cache
+def _equation(latex: str) -> tuple[bytes, float]:
+    """A picture, which every slide program shows, and its height."""
+    file = io.BytesIO()
+    latex = re.sub(r"\\([lg])e\b", r"\\\1eq", latex)
+    latex = re.sub(r"\\frac(\w)(\w)", r"\\frac{\1}{\2}", latex).replace(r"\frac", r"\dfrac")
     with mpl.rc_context({"mathtext.fontset": "cm", "font.family": "serif"}):
-        math_to_image(formula, file, FontProperties(size=34), _EQUATION_DPI, "png")
-    height = Image.open(file).height / _EQUATION_DPI
-    _add_picture(slide, file.getvalue(), latex, (_LEFT, top, _COLUMN, height))
-    slide.notes_slide.notes_text_frame.add_paragraph().text = f"LaTeX: {latex}"
-    return height
+        math_to_image(f"${latex}$", file, FontProperties(size=32), _EQUATION_DPI, "png")
+    return file.getvalue(), Image.open(file).height / _EQUATION_DPI
 
 
 def _add_picture(slide: Slide, png: bytes, alt: str, box: Box) -> None:
+    shape = slide.shapes.add_picture(io.BytesIO(png), *map(Inches, _fitted(png, box)))
+    shape.element.nvPicPr.cNvPr.set("descr", alt)
+
+
+def _fitted(png: bytes, box: Box) -> Box:
     left, top, width, height = box
     across, down = Image.open(io.BytesIO(png)).size
     scale = min(width / across, height / down)
     across, down = scale * across, scale * down
-    fitted = left + (width - across) / 2, top + (height - down) / 2, across, down
-    shape = slide.shapes.add_picture(io.BytesIO(png), *map(Inches, fitted))
-    shape.element.nvPicPr.cNvPr.set("descr", alt)
+    return left + (width - across) / 2, top + (height - down) / 2, across, down
 
 
-def _add_table(slide: Slide, rows: list[list[str]], top: float) -> float:
-    height = min(0.8 * len(rows), 3.8)
-    box = map(Inches, (_LEFT, top, _COLUMN, height))
-    table = slide.shapes.add_table(len(rows), len(rows[0]), *box).table
-    for i, row in enumerate(rows):
-        for j, text in enumerate(row):
+def _add_table(slide: Slide, rows: list[list[str]], box: Box) -> None:
+    table = slide.shapes.add_table(len(rows), len(rows[0]), *map(Inches, box)).table
+    # The constant is for a cell's margins.
+    widths = [max(map(len, column)) + 6 for column in zip(*rows, strict=True)]
+    for j, width in enumerate(widths):
+        table.columns[j].width = Inches(box[2] * width / sum(widths))
+        is_prose = j == 0 or any(re.search("[a-z]{3}", row[j]) for row in rows[1:])
+        for i, row in enumerate(rows):
             cell = table.cell(i, j)
-            cell.text, cell.vertical_anchor = text, MSO_ANCHOR.MIDDLE
-            paragraph = cell.text_frame.paragraphs[0]
-            paragraph.alignment = PP_ALIGN.CENTER if j else PP_ALIGN.LEFT
-            for run in paragraph.runs:
-                run.font.size = Pt(22)
-    return height
+            cell.text, cell.vertical_anchor = row[j], MSO_ANCHOR.MIDDLE
+            cell.text_frame.paragraphs[0].alignment = PP_ALIGN.LEFT if is_prose else PP_ALIGN.CENTER
+            _set_size(cell.text_frame, 22 if sum(widths) < 105 else 18)
 
 
-def _add_text(slide: Slide, text: str, box: Box, size: int, font: str | None = None) -> None:
-    frame = slide.shapes.add_textbox(*map(Inches, box)).text_frame
-    frame.text = text
+def _add_fixed_width(slide: Slide, text: str, box: Box) -> None:
+    left, top, width, height = box
+    letters, lines = max(map(len, text.splitlines())), len(text.splitlines())
+    # A letter of Courier is 0.6 of its size across, and a line 1.2 of it high.
+    size = int(min(26, 72 * (width - 0.3) / (0.6 * letters), 72 * (height - 0.1) / (1.2 * lines)))
+    used = 0.6 * size * letters / 72 + 0.3
+    frame = _add_text(slide, text.rstrip(), (left + (width - used) / 2, top, used, height), size)
+    for run in (run for paragraph in frame.text_frame.paragraphs for run in paragraph.runs):
+        run.font.name = "Courier New"
+
+
+def _add_question(slide: Slide, text: str, box: Box) -> None:
+    shape = _add_text(slide, text, box, 24)
+    shape.name = "Question"
+    shape.fill.solid()
+    shape.fill.fore_color.rgb = _QUESTION_COLOUR
+    shape.text_frame.paragraphs[0].alignment = PP_ALIGN.CENTER
+    shape.text_frame.paragraphs[0].runs[0].font.bold = True
+
+
+def _add_footer(slide: Slide, plan: Plan, number: int) -> None:
+    if "part" in plan:
+        source = f"{plan['part']}  ·  Chapter {plan['chapter']}"
+        _add_text(slide, source, (_LEFT, _BOTTOM + 0.1, 8, 0.4), 12)
+    # python-pptx leaves out the layout's number, which is a field, and so follows a moved slide.
+    for placeholder in slide.slide_layout.placeholders:
+        if placeholder.placeholder_format.type == PP_PLACEHOLDER.SLIDE_NUMBER:
+            field = copy.deepcopy(placeholder.element)
+            field.nvSpPr.cNvPr.id = max(shape.shape_id for shape in slide.shapes) + 1
+            field.xpath(".//a:fld/a:t")[0].text = str(number)
+            slide.shapes[-1].element.addnext(field)
+
+
+def _add_text(slide: Slide, text: str, box: Box, size: int) -> Any:
+    shape = slide.shapes.add_textbox(*map(Inches, box))
+    frame = shape.text_frame
+    frame.text, frame.word_wrap, frame.vertical_anchor = text, True, MSO_ANCHOR.MIDDLE
+    frame.auto_size = MSO_AUTO_SIZE.NONE
+    _set_size(frame, size)
+    return shape
+
+
+def _set_size(frame: Any, size: int) -> None:
     for run in (run for paragraph in frame.paragraphs for run in paragraph.runs):
-        run.font.size, run.font.name = Pt(size), font
+        run.font.size = Pt(size)
 
 
 def _place(shape: Any, box: Box) -> None:

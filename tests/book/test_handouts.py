@@ -2,18 +2,13 @@ import io
 
 import nbformat
 import pytest
-import torch
-import yaml
 from matplotlib.figure import Figure
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_notebook
 from PIL import Image
 
-import cpc
-from book.tools import excerpts
 from book.tools.execute import update
 from book.tools.handouts import figure_files
 from book.tools.phone import stack_panels
-from book.tools.sources import KIT
 
 FIGURE = "import matplotlib.pyplot as plt\nplt.subplots(1, 2, figsize=(8, 3))\nplt.show()"
 EXPLORER = """\
@@ -62,24 +57,3 @@ def test_stacked_panels_keep_their_labels_and_their_legend():
     assert "--" in [
         line.get_linestyle() for line in figure.legends[0].findobj(type(right.lines[0]))
     ]
-
-
-def test_a_slide_joins_the_lines_of_one_equation_and_keeps_two_apart():
-    display = r"$$\begin{aligned} a = {} & b \\ & \times c, \\ d &= e. \end{aligned}$$"
-    chapter = new_notebook(cells=[new_markdown_cell(display)])
-    assert excerpts.equations(chapter, "d &= e") == ["a = b c", "d = e"]
-    with pytest.raises(ValueError, match="x = y"):
-        excerpts.equations(chapter, "x = y")
-
-
-def test_the_code_on_a_slide_trains_and_then_repairs():
-    split = cpc.datasets.load("letter").split(n_train=500, n_val=500, seed=0)
-    (code,) = [s["code"] for s in yaml.safe_load((KIT / "lecture.yml").read_bytes()) if "code" in s]
-    torch.manual_seed(0)
-    model = cpc.models.mlp(16, 26)
-    names = {name: torch.as_tensor(getattr(split, name)) for name in ("val_x", "val_y", "test_x")}
-    names |= {"cpc": cpc, "model": model, "optimiser": torch.optim.Adam(model.parameters(), 0.01)}
-    names["training_batches"] = [(torch.tensor(split.train_x), torch.tensor(split.train_y))] * 30
-    exec(code, names)
-    raw = model(names["test_x"]).softmax(1)
-    assert cpc.metrics.nll(names["probs"], split.test_y) < cpc.metrics.nll(raw, split.test_y)

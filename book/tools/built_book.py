@@ -1,0 +1,45 @@
+"""The built book: the students' copy of it, and the kit that it offers as a download."""
+
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from book.tools.sources import ROOT
+from cpc._files import atomic_writer
+
+PAGES = ROOT / "_build" / "html"
+DOWNLOAD = "teaching-kit.zip"
+_GUIDE = "book/teaching.html"
+# The guide leaves this empty, so that it has a link only where there is a file.
+_OFFER = re.compile(rb'(<p id="kit-download">).*?(</p>)')
+
+
+def build_book() -> Path:
+    """As `make book` does. Returns the folder of its pages."""
+    program = shutil.which("jupyter-book", path=sysconfig.get_path("scripts")) or "jupyter-book"
+    options = ["--all", "--warningiserror", "--nitpick", "--keep-going", "--quiet"]
+    if subprocess.run([program, "build", ROOT, *options], stdout=sys.stderr).returncode:
+        raise ValueError("the book did not build, for the reasons above")
+    return PAGES
+
+
+def book_files(pages: Path) -> dict[str, bytes]:
+    """The book in the folder ``pages``, without the kit."""
+    if not (pages / _GUIDE).is_file() or not _OFFER.search((pages / _GUIDE).read_bytes()):
+        raise ValueError(f"{pages} does not hold this book; leave out --book to have it built")
+    paths = (path for path in sorted(pages.rglob("*")) if path.is_file())
+    files = {path.relative_to(pages).as_posix(): path.read_bytes() for path in paths}
+    files.pop(DOWNLOAD, None)
+    return files | {_GUIDE: _OFFER.sub(rb"\1\2", files[_GUIDE])}
+
+
+def offer_download(pages: Path, kit: bytes) -> None:
+    link = f'<a href="../{DOWNLOAD}" download>Download the teaching kit</a>'
+    offer = rf"\1<strong>{link}</strong> (zip, {len(kit) / 1e6:.0f} MB).\2"
+    guide = _OFFER.sub(offer.encode(), (pages / _GUIDE).read_bytes())
+    for name, content in {DOWNLOAD: kit, _GUIDE: guide}.items():
+        with atomic_writer(pages / name) as file:
+            file.write(content)
