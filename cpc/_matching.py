@@ -113,7 +113,9 @@ def another_matching_fits(labels: Integers, scores: NDArray[Any]) -> bool:
     # Centred scores show which label a column rises with, however biased the model is.
     centred = probs - probs.mean(axis=0)
     moved = _best_matching(labels, centred)
-    if far_ahead(centred[each, moved] - centred[each, labels]):
+    own, other = (centred[each, columns][moved != labels] for columns in (labels, moved))
+    # A weak model that confuses two classes may fit a little better with them swapped.
+    if far_ahead(other - own) and other.sum() > 2 * own.sum():
         return True
     # A model that hardly varies can show a wrong matching only by its class shares.
     moved = _best_matching(labels, probs)

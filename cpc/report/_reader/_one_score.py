@@ -189,7 +189,8 @@ def check_top(found: TopPredictions, table: Table, layout: Layout) -> None:
             "If it scores one class, name that with --positive, and the true classes with --label. "
             f"Otherwise add {confirm}."
         )
-    if found.labels is not None and found.predicted is not None and found.classes[0].isdecimal():
+    numbered = count and found.classes[0].isdecimal() and layout.weight is None
+    if numbered and found.labels is not None and found.predicted is not None:
         rows = np.random.default_rng(0).permutation(len(found.labels))[: 4_000_000 // count]
         if another_matching_fits(found.labels[rows], found.predicted[rows, None] == range(count)):
             raise ValueError(
