@@ -6,7 +6,7 @@ ex-05-reach:
   starter: |
     pair = np.array([0.0, 40.0])
 
-    short_value, short_gradient = ..., ...  # from `series_bec`, with a reach of 30
+    short_value = ...  # the BEC from `series_bec`, with a reach of 30
   check: |
     compare(
         "short_value", 10, "The reach is the spread plus the margin.", within=0.01,

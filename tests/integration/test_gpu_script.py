@@ -79,8 +79,9 @@ def test_it_finds_every_cuda_test_and_needs_nothing_else(bare_python, tmp_path):
 
 def test_it_carries_on_when_pytest_cannot_even_start(bare_python, tmp_path):
     script = WITHOUT_A_CARD.format(benchmarks=str(ROOT / "benchmarks"))
+    script = script.replace("gpu.main()", "gpu.run_benchmark = lambda _: (0, 'ran'); gpu.main()")
     done = bare_python("-c", script, cwd=tmp_path, PYTEST_ADDOPTS="--no-such-option")
     table = (tmp_path / "checks-cuda.md").read_text()
     assert done.returncode == 1
     assert "| CUDA tests | failed with status 4 |" in table
-    assert "| Training benchmark |" in table
+    assert "| Training benchmark | ran |" in table

@@ -294,3 +294,12 @@ def test_cuda_agrees_with_the_cpu(C, soft):
     got = with_gradient(cpc_loss, logits.cuda(), target.cuda(), weight=weight.cuda())
     expected = with_gradient(cpc_loss, logits, target, weight=weight)
     torch.testing.assert_close(got, expected, check_device=False, rtol=2e-5, atol=1e-5)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("route", ["as the device chooses"], indirect=True)
+def test_self_tuning_takes_cuda_logits_with_labels_on_either_device():
+    logits, target = batch(200, 5)
+    expected = pytest.approx(SelfTuningCPCLoss().update(logits, target), rel=1e-4)
+    assert SelfTuningCPCLoss().cuda().update(logits.cuda(), target.cuda()) == expected
+    assert SelfTuningCPCLoss().cuda().update(logits.cuda(), target) == expected

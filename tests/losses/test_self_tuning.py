@@ -124,14 +124,6 @@ def test_half_precision_is_summed_in_full(dtype):
     assert weight == pytest.approx(SelfTuningCPCLoss().update(logits.double(), target), rel=1e-5)
 
 
-@pytest.mark.cuda
-def test_cuda_logits_with_labels_on_either_device():
-    logits, target = random_rows()
-    expected = pytest.approx(SelfTuningCPCLoss().update(logits, target), rel=1e-4)
-    assert SelfTuningCPCLoss().cuda().update(logits.cuda(), target.cuda()) == expected
-    assert SelfTuningCPCLoss().cuda().update(logits.cuda(), target) == expected
-
-
 @pytest.mark.parametrize(
     ("logits", "target", "error", "text"),
     [
