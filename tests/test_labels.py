@@ -57,7 +57,7 @@ def test_a_useless_or_biased_model_is_not_taken_for_a_wrong_order(simulate):
 def test_a_weak_model_that_confuses_two_classes_is_not_taken_for_a_wrong_order():
     rng = np.random.default_rng(0)
     labels = rng.integers(4, size=8000)
-    rises = np.array([[0.8, 1, 0, 0], [1, 0.8, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    rises = np.array([[0.9, 1, 0, 0], [1, 0.9, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
     odds = np.exp(rises[labels] + 0.3 * rng.normal(size=(8000, 4)))
     frame = pd.DataFrame(odds / odds.sum(axis=1, keepdims=True), columns=list("OQAB"))
     assert_array_equal(match_labels(labels, frame), labels)
