@@ -14,18 +14,27 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "notebooks" / "results"
 
 
-def assert_readme_has_row(name, errors):
-    cells = [name, *(f"{100 * error:.1f}" for error in errors)]
-    row = f"| {' | '.join(cells)} |"
-    assert row in (ROOT / "README.md").read_text(encoding="utf-8")
+def readme_column(heading):
+    """The filled cells of one column of the table of results, by method."""
+    lines = (ROOT / "README.md").read_text("utf-8").partition("| Method |")[2].split("\n\n")[0]
+    header, _, *rows = (
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in f"||{lines}".splitlines()
+    )
+    return {row[0]: cell for row in rows if (cell := row[header.index(heading)])}
+
+
+def spread(errors):
+    return f"{100 * errors.mean():.1f} ± {100 * errors.std():.1f}"
 
 
 @pytest.mark.parametrize(("data", "name"), [("cifar10", "CIFAR-10"), ("cifar100", "CIFAR-100")])
-def test_the_cifar_rows(data, name):
+def test_the_cifar_columns(data, name):
     study = cpc.lab.load_study("shift", scale="long", data=data, out=RESULTS / "cifar")
-    ece = study.scores.pivot_table("ece", "method", "scaled")
-    methods = ["cross-entropy", "cpc", "self-tuning", "label-smoothing", "scaled-cross-entropy"]
-    assert_readme_has_row(name, [*ece[False][methods], ece[True]["cross-entropy"]])
+    ece = study.scores.groupby(["scaled", "method"]).ece.agg(spread)
+    methods = ["cross-entropy", "scaled-cross-entropy", "cpc", "self-tuning", "label-smoothing"]
+    expected = {study.labels[method]: ece[False, method] for method in methods}
+    expected["Cross-entropy + temperature"] = ece[True, "cross-entropy"]
+    assert readme_column(name) == expected
 
 
 def long_scores(data, method, strength, kind):
@@ -42,7 +51,7 @@ def long_scores(data, method, strength, kind):
 
 @pytest.mark.parametrize("kind", ["scaled", "repaired"])
 @pytest.mark.parametrize("data", ["cifar10", "cifar100"])
-def test_the_recommended_recipe_beats_tuned_cross_entropy(data, kind):
+def test_the_recommended_recipe_beats_the_control(data, kind):
     recipe = long_scores(data, "mixup", 0.8, "repaired")
     rival = long_scores(data, "scaled-cross-entropy", 2, kind)
     assert (recipe.accuracy > rival.accuracy).all()
@@ -65,14 +74,18 @@ def test_the_first_snippet_runs_as_copied_and_ends_calibrated(page):
     assert cpc.metrics.ece(names["probs"], labels) < 0.05
 
 
-def test_the_letter_row():
+def test_the_letter_column():
     record = json.loads((RESULTS / "self-tuning" / "letter.json").read_text())
     runs = pd.DataFrame(record["runs"]).query("n_train == 500")
-    means = runs[(runs.method != "fixed") | runs.chosen.eq(True)].groupby("method")
-    raw = means.ece.mean()[["cross-entropy", "fixed", "self-tuning"]]
+    ours = runs[(runs.method != "fixed") | runs.chosen.eq(True)].groupby("method")
     controls = json.loads((RESULTS / "self-tuning" / "controls.json").read_text())["runs"]
-    chosen = pd.DataFrame(controls).query("chosen").groupby("method")
-    rivals = chosen.ece.mean()[["label-smoothing", "weight-decay"]]
-    assert_readme_has_row(
-        "Letter, 500 rows", [*raw, *rivals, means.scaled_ece.mean()["cross-entropy"]]
-    )
+    rivals = pd.DataFrame(controls).query("chosen").groupby("method").ece.agg(spread)
+    raw = ours.ece.agg(spread)
+    assert readme_column("Letter, 500 rows") == {
+        "Cross-entropy": raw["cross-entropy"],
+        "Cross-entropy, searched weight decay": rivals["weight-decay"],
+        "CPC": raw["fixed"],
+        "Self-tuning CPC": raw["self-tuning"],
+        "Label smoothing": rivals["label-smoothing"],
+        "Cross-entropy + temperature": ours.scaled_ece.agg(spread)["cross-entropy"],
+    }
