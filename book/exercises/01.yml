@@ -37,7 +37,8 @@ ex-01-repair:
     held_out = np.arange(20_000) < 10_000  # fit the temperature on these rows
 
     distorted = ...  # your model's logits, with the shape of `posterior`
-    after_one = ...  # its `ece_uncertainty` on the other rows, after temperature scaling
+    # Its `ece_uncertainty` on the other rows, after temperature scaling.
+    after_one = ...
   check: |
     expect(np.shape(distorted) == posterior.shape, "`distorted` needs a logit for each row and class.")
     scaled = cpc.posthoc.fit_temperature(distorted[held_out], y[held_out]).apply(distorted)

@@ -39,10 +39,11 @@ ex-02-separate:
   starter: |
     small = problem.split(n_train=500, n_val=0)
 
-    # Shape (test rows, 10, 10): entry [n, i, j] is the probability of i, given that it is i or j.
+    # Shape (test rows, 10, 10): entry [n, i, j] is the probability of i, given that it
+    # is i or j.
     separate = ...
-    # The probability that each misplaces: half the summed distance from `small.test_posterior`,
-    # averaged over the test rows.
+    # The probability that each misplaces: half the summed distance from
+    # `small.test_posterior`, averaged over the test rows.
     distance = {"45 models, coupled": ..., "one model": ...}
   check: |
     truth = pairwise_probs(small.test_posterior)

@@ -31,7 +31,8 @@ ex-03-bdc:
 ex-03-repair:
   minutes: 15
   starter: |
-    repaired = ...  # a table like `large`, with a row for CE and one for CPC, after scaling
+    # A table like `large`, with a row for CE and one for CPC, after scaling.
+    repaired = ...
   check: |
     unscaled, scaled = ([scores(pair[k])["ECE %"] for pair in plenty.values()] for k in (0, 1))
     compare(

@@ -22,9 +22,11 @@ ex-04-undo:
 ex-04-search:
   minutes: 25
   starter: |
-    candidates = [(1, 0, 0), (1, 1, 0), (1, 1, 1), (0.1, 1, 1)]  # the weights of CE, BDC and BEC
+    # The weights of CE, BDC and BEC.
+    candidates = [(1, 0, 0), (1, 1, 0), (1, 1, 1), (0.1, 1, 1)]
 
-    search = ...  # what `cpc.lab.holdout_search` returns for these, on the split `small`
+    # What `cpc.lab.holdout_search` returns for these, on the split `small`.
+    search = ...
   check: |
     expect(len(search.ece) == 4, "Search over the four candidates, in the order given.")
     expect(

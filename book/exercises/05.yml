@@ -24,7 +24,8 @@ ex-05-wide:
   starter: |
     wide = np.sort(60 * np.random.default_rng(2).normal(size=500))
 
-    limit = ...  # BEC for these logits by the formula, which `library(wide)[0]` should confirm
+    # BEC for these logits by the formula, which `library(wide)[0]` should confirm.
+    limit = ...
   check: |
     right = (2 * np.arange(1, 501) - 501) @ wide / (500 * 499)
     compare(
@@ -37,7 +38,8 @@ ex-05-wide:
 ex-05-sample:
   minutes: 30
   starter: |
-    # For each number of partners: the norm of the error in `force`, over the norm of `force`.
+    # For each number of partners: the norm of the error in `force`, over the norm of
+    # `force`.
     sampling_error = {4: ..., 64: ..., 1024: ...}
   check: |
     expect(

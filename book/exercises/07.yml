@@ -4,7 +4,8 @@ ex-07-useless:
 ex-07-exchange:
   minutes: 25
   starter: |
-    # The images that cross-entropy needs, without a temperature (False) and with one (True).
+    # The images that cross-entropy needs, without a temperature (False) and with one
+    # (True).
     worth = {False: ..., True: ...}
   check: |
     for scaled, rows in by_examples.scores.groupby("scaled"):

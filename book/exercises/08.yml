@@ -20,8 +20,8 @@ ex-08-focal:
 ex-08-kinds:
   minutes: 15
   starter: |
-    # A row for each corruption, indexed by its name, with the columns "accuracy" and "confidence":
-    # means over the seeds, in per cent.
+    # A row for each corruption, indexed by its name, with the columns "accuracy" and
+    # "confidence": means over the seeds, in per cent.
     kinds = ...
   check: |
     rows = main.shift_scores.query("method == 'cross-entropy' and severity == 5")

@@ -7,7 +7,8 @@ ex-09-order:
     fit, test = slice(0, 25_000), slice(25_000, None)
 
     # The members' logits are 2 * readings, so the overconfident ones are 4 * readings.
-    errors = [..., ...]  # the ECE on the test rows, with the temperature first and with it last
+    # The ECE on the test rows, with the temperature first and with it last.
+    errors = [..., ...]
   check: |
     def scale(logits):
         return cpc.posthoc.fit_temperature(logits[fit], labels[fit]).apply(logits[test])
@@ -31,7 +32,8 @@ ex-09-order:
 ex-09-pool:
   minutes: 25
   starter: |
-    pooled = ...  # describe("pooled", probs), where probs is the posterior given all three readings
+    # describe("pooled", probs), where probs is the posterior given all three readings.
+    pooled = ...
   check: |
     right = metrics.Reliability().update(softmax(2 * readings.sum(axis=0), axis=1), labels)
     expect(

@@ -22,7 +22,8 @@ ex-10-symmetry:
 ex-10-logarithm:
   minutes: 35
   starter: |
-    # `stats.paired_test` of your model against `base`, on the test rows of `split(seed=0)`.
+    # `stats.paired_test` of your model against `base`, on the test rows of
+    # `split(seed=0)`.
     naive = ...  # without groups
     grouped = ...  # with them
   check: |
@@ -52,7 +53,8 @@ ex-10-logarithm:
 ex-10-deploy:
   minutes: 35
   starter: |
-    # The NLL of the mixture on the test rows, when no respondent's own rows chose their weight.
+    # The NLL of the mixture on the test rows, when no respondent's own rows chose their
+    # weight.
     honest = ...
   check: |
     mixtures = (w * rivals["logit"] + (1 - w) * rivals["CE"] for w in np.linspace(0, 1, 201))

@@ -21,7 +21,8 @@ ex-11-planning:
   minutes: 30
   starter: |
     needed = ...  # rows, for `reference` against `model`
-    achieved = ...  # the power on that many rows, as a fraction of a few hundred calls of `run`
+    # The power on that many rows, as a fraction of a few hundred calls of `run`.
+    achieved = ...
   check: |
     d = stats.kl_divergence_test(reference, model).observed / len(model)
     right = (norm.isf(0.05) + norm.isf(0.2)) ** 2 / (2 * d)
@@ -37,8 +38,9 @@ ex-11-planning:
 ex-11-floor:
   minutes: 25
   starter: |
-    # The statistic for each of 1,000 sets of labels drawn from `confident`. A row's residual is
-    # the log-probability of its label, minus what the model expects that to be.
+    # The statistic for each of 1,000 sets of labels drawn from `confident`. A row's
+    # residual is the log-probability of its label, minus what the model expects that to
+    # be.
     z = ...
   check: |
     z = np.asarray(z, float)

@@ -41,7 +41,8 @@ ex-12-groups:
 ex-12-subgroups:
   minutes: 20
   starter: |
-    # assess(...).to_dict()["verdict"]: without the hospitals, with groups=, and with by=.
+    # assess(...).to_dict()["verdict"]: without the hospitals, with groups=, and with
+    # by=.
     verdicts = [..., ..., ...]
   check: |
     plain, grouped, by = (verdict["status"] for verdict in verdicts)

@@ -1,7 +1,8 @@
 ex-13-log:
   minutes: 20
   starter: |
-    lowest = [..., ...]  # the NLL after the best repair: the pessimist, and the one who never looks
+    # The NLL after the best repair: the pessimist, and the one who never looks.
+    lowest = [..., ...]
   check: |
     def entropy(q):
         return -q * np.log(q) - (1 - q) * np.log(1 - q)
@@ -17,7 +18,8 @@ ex-13-log:
 ex-13-prior:
   minutes: 20
   starter: |
-    offset = ...  # the probability of H on each test row, after you add your offset to `test_z`
+    # The probability of H on each test row, after you add your offset to `test_z`.
+    offset = ...
   check: |
     share = np.mean(letter.train_y == H)
     odds = np.log(share / (1 - share))
@@ -63,8 +65,10 @@ ex-13-training:
 ex-13-harm:
   minutes: 30
   starter: |
-    alone = {"auto": ..., "gaps+classes": ...}  # in how many of the ten samples the method is "none"
-    lost = {"auto": ..., "gaps+classes": ...}  # the mean rise in NLL, on thousands of new rows
+    # In how many of the ten samples the method is "none".
+    alone = {"auto": ..., "gaps+classes": ...}
+    # The mean rise in NLL, on thousands of new rows.
+    lost = {"auto": ..., "gaps+classes": ...}
   check: |
     expect(
         alone["auto"] >= 6,

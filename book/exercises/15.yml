@@ -4,8 +4,9 @@ ex-15-smoothing:
 ex-15-position:
   minutes: 20
   starter: |
-    # For each document, in points: confidence minus accuracy on its last 16 tokens, minus the same
-    # on its first 16. `untouched["confidence"]` and `untouched["correct"]` have a row for each.
+    # For each document, in points: confidence minus accuracy on its last 16 tokens,
+    # minus the same on its first 16. `untouched["confidence"]` and
+    # `untouched["correct"]` have a row for each.
     change = ...
   check: |
     gaps = 100 * (np.array(untouched["confidence"]) - untouched["correct"])
@@ -25,7 +26,8 @@ ex-15-position:
 ex-15-abstain:
   minutes: 20
   starter: |
-    # The total points, raw and with a temperature, from the probabilities in `option_probs`.
+    # The total points, raw and with a temperature, from the probabilities in
+    # `option_probs`.
     earned = {name: [..., ...] for name in option_probs}
   check: |
     def points(probs, threshold):
@@ -43,8 +45,9 @@ ex-15-abstain:
 ex-15-weaker:
   minutes: 25
   starter: |
-    # A table like `search`, indexed by loss and strength, for the runs of seed 0 in `trials`. Its
-    # columns are "validation NLL", the lowest of any epoch, and "test NLL", when stopped there.
+    # A table like `search`, indexed by loss and strength, for the runs of seed 0 in
+    # `trials`. Its columns are "validation NLL", the lowest of any epoch, and "test
+    # NLL", when stopped there.
     stopped = ...
   check: |
     for run in (run for run in trials if run["seed"] == 0):

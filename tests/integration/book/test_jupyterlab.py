@@ -163,7 +163,7 @@ def test_a_citation_works_in_a_second_tab(open_notebook):
     expect(page.locator(".jp-RenderedMarkdown h2", has_text="References")).to_be_attached()
     opened = "path => jupyterapp.commands.execute('docmanager:open', {path}).then(() => {})"
     page.evaluate(opened, "03-the-cpc-loss.ipynb")
-    tab = page.locator(".jp-NotebookPanel:visible")
+    tab = page.locator(".jp-NotebookPanel", has=page.locator("h1", has_text="The CPC loss"))
     page.wait_for_function("jupyterapp.shell.currentWidget?.title.label.startsWith('03')")
     wait_for_kernel(page)
     entry = tab.locator(".jp-RenderedMarkdown li", has_text="Calibrating deep neural networks")
