@@ -129,8 +129,8 @@
     - Decide when a language model should answer.
   steps:
     - minutes: 15
-      do: In a terminal, run `cpc report predictions.csv --save-repair repair.json`. Then run `13-repairing-a-model.ipynb`.
-      ask: Which repair was saved? May you judge it by repairing the same file, and running the report again?
+      do: In a terminal, run `cpc report predictions.csv --save-repair repair.json`, and then `cpc apply repair.json predictions.csv --out repaired.csv`. Compare the two files. Then run `13-repairing-a-model.ipynb`.
+      ask: Which repair was saved? May you judge it by a report on `repaired.csv`?
       answer: The report names it. No, since it was fitted on those rows. The report's own estimate is fair, because it scores each row with a repair that did not see it.
     - minutes: 20
       exercise: ex-13-prior

@@ -15,6 +15,8 @@ DOWNLOAD = "teaching-kit.zip"
 _GUIDE = "book/teaching.html"
 # The guide leaves this empty, so that it has a link only where there is a file.
 _OFFER = re.compile(rb'(<p id="kit-download">).*?(</p>)')
+# No page loads these: source maps, and the other builds of MathJax.
+_UNUSED = re.compile(r"\.map$|^_static/mathjax/(?!tex-chtml\.js)[^/]+\.js$")
 
 
 def build_book() -> Path:
@@ -32,7 +34,7 @@ def book_files(pages: Path) -> dict[str, bytes]:
         raise ValueError(f"{pages} does not hold this book; leave out --book to have it built")
     paths = (path for path in sorted(pages.rglob("*")) if path.is_file())
     files = {path.relative_to(pages).as_posix(): path.read_bytes() for path in paths}
-    files.pop(DOWNLOAD, None)
+    files = {name: files[name] for name in files if name != DOWNLOAD and not _UNUSED.search(name)}
     return files | {_GUIDE: _OFFER.sub(rb"\1\2", files[_GUIDE])}
 
 

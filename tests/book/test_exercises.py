@@ -56,7 +56,9 @@ def test_a_check_needs_only_the_chapter_and_its_own_starter(name, tmp_path):
 
 
 def test_the_blanks_of_a_starter_are_found():
-    starter = "given = 1\na, z = ..., ...\nb = {k: [..., 1] for k in 'xy'}\ndef c(x):\n    return ..."
+    starter = (
+        "given = 1\na, z = ..., ...\nb = {k: [..., 1] for k in 'xy'}\ndef c(x):\n    return ..."
+    )
     assert Exercise("", "", "", "", starter=starter).names == ["a", "z", "b", "c"]
 
 

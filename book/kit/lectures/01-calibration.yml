@@ -109,6 +109,8 @@ parts:
       - title: Noise can hide a real fault
         figure: noise-floor
         frame: rows-300-bins-20
+        points:
+          - One test set of 300 rows, and then the ECEs of 200 such sets.
         notes: >
           This frame has the 300 rows of the guess. The second model's true error is about 5%. Open
           the explorer in "The noise floor", and move the sliders. With 100 rows the histograms

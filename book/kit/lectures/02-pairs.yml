@@ -121,6 +121,8 @@ parts:
 
       - title: A perfect ECE can hide wrong pairs
         figure: wrong-pairs-behind-a-low-ece
+        points:
+          - The scrambled model keeps the true top probability, and reverses the others.
         notes: >
           The scrambled model keeps the truth's top probability, and deals out the others in reverse
           order. Its accuracy and ECE are the truth's. Only the pairs, or the NLL, expose it.

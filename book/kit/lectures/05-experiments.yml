@@ -63,6 +63,9 @@ parts:
 
       - title: The pairs, before and after
         figure: pair-histograms-on-cifar
+        points:
+          - "Above: on mistakes, the wrong answer against the label."
+          - "Below: pairs in which neither class is the label."
         ask: Does this show that CPC's pairs are right?
         answer: >
           No. The exclusion term, BEC, penalises exactly this quantity, so the histogram shows that
@@ -124,8 +127,7 @@ parts:
       - title: It knows less, and is more honest about it
         table: ECE % of each seed
         points:
-          - The ACE weights all bins equally. NLL is the negative log-likelihood.
-          - TS is temperature scaling.
+          - NLL is the negative log-likelihood. The last column weights all bins equally.
         notes: The claim is true as stated, and nobody should prefer that network. The same honesty comes cheaper from a temperature.
 
       - title: By the NLL, data wins

@@ -8,7 +8,7 @@ outcomes:
 
 parts:
   - title: What a repair can buy
-    minutes: 15
+    minutes: 13
     chapter: 13
     slides:
       - title: Two forecasters
@@ -40,7 +40,7 @@ parts:
           log-likelihood (NLL) in the same way.
 
   - title: Two classes
-    minutes: 18
+    minutes: 15
     chapter: 13
     slides:
       - title: A detector of a rare letter
@@ -77,7 +77,7 @@ parts:
           rows it has. Isotonic regression does, but with few rows it takes the shape of the noise.
 
   - title: Many classes
-    minutes: 15
+    minutes: 12
     chapter: 13
     slides:
       - title: Gap scaling
@@ -91,6 +91,8 @@ parts:
 
       - title: It mends a curve that crosses the diagonal
         figure: temperature-against-gap-scaling
+        points:
+          - NLL is the negative log-likelihood on the test rows.
         notes: This network was trained with CPC. After a temperature it is too timid on doubtful images, and too bold on confident ones.
 
       - title: Class terms
@@ -104,7 +106,7 @@ parts:
           a temperature. Class terms can also change a prediction, for better or worse.
 
   - title: Letting the rows choose
-    minutes: 12
+    minutes: 10
     chapter: 13
     slides:
       - title: A larger repair needs more rows
@@ -134,6 +136,28 @@ parts:
           With a plain fit it rises. A model does too well on its training rows, so there it looks too
           timid, and every fold tells the same false story. The library holds back only if the rows
           have almost no mistakes. The homework, ex-13-training, tries both cases.
+
+  - title: From a file to a repaired file
+    minutes: 10
+    chapter: 13
+    slides:
+      - title: The whole path, in three commands
+        rows:
+          - [To, Run]
+          - [Choose a repair and save it, cpc report validation.csv --save-repair repair.json]
+          - [Repair new rows, cpc apply repair.json new.csv --out repaired.csv]
+          - ["Check them, once they have labels", cpc report repaired.csv]
+        ask: What if the validation file holds every H, but only one other letter in 25?
+        answer: >
+          A repair learns the class shares of its rows, so the detector would still expect several
+          times too many Hs. Give each row its sampling weight, with --weight.
+
+      - title: On new rows, a small fault remains
+        figure: risks-before-and-after-repair
+        notes: >
+          The repair learnt the rate of Hs from about 150 of them, so it can miss that rate by a
+          sixth. The cure is more validation rows, and not a second repair. Few rows now have a risk
+          above one half, so any threshold must be set again, which is the next lecture.
 
 take-aways:
   - A repair can remove the calibration term of a score, and never the refinement term.

@@ -8,7 +8,7 @@ outcomes:
 
 parts:
   - title: From costs to a threshold
-    minutes: 18
+    minutes: 23
     chapter: 14
     slides:
       - title: Keep a seat on the train?
@@ -51,8 +51,23 @@ parts:
           that the costs give. In the book, move the cost of a miss, and then switch the repair on.
           The least cost of a calibrated model stays near the line.
 
+      - title: Repair first, and then set the threshold
+        table: net benefit per 100 rows
+        points:
+          - The detector of Hs, before and after its repair, at two thresholds.
+          - Net benefit is the true alarms, less a ninth of the false ones.
+        notes: >
+          A missed H costs nine times as much as a false alarm, so the threshold is 0.1. Neither step
+          is enough alone. On the unrepaired risks, the right threshold is worse than having no detector.
+
+      - title: A decision curve serves every user's costs
+        figure: decision-curve
+        notes: >
+          The curve gives the net benefit at each threshold, beside an alarm for every row and for
+          none. It is for judging a model. The threshold still comes from the costs.
+
   - title: Priors and subgroups
-    minutes: 17
+    minutes: 15
     chapter: 14
     slides:
       - title: Class weights change the prior
@@ -83,7 +98,7 @@ parts:
           told the group.
 
   - title: Declining to answer
-    minutes: 8
+    minutes: 7
     chapter: 14
     slides:
       - title: A third action
@@ -100,7 +115,7 @@ parts:
           look at what was kept. High accuracy may only mean that every case of interest was set aside.
 
   - title: Conformal sets
-    minutes: 17
+    minutes: 15
     chapter: 14
     slides:
       - title: Answer with a set of classes

@@ -89,6 +89,14 @@ def test_a_students_links_to_the_manual_and_the_solutions_lead_into_the_zip(kit)
         assert len(fnmatch.filter(archive.namelist(), "calibration/labs/*")) == 5
 
 
+def test_the_students_book_sets_its_mathematics_with_no_network_and_no_server(kit, browser):
+    page, failed = browser.new_page(offline=True), []
+    page.on("requestfailed", lambda request: failed.append(request.url))
+    page.goto((kit / "students/book/notebooks/01-what-calibration-is.html").as_uri())
+    page.wait_for_selector("mjx-container")
+    assert not failed
+
+
 def test_the_site_offers_the_kit_without_its_problem_sheets(kit, site):
     guide = lxml.html.parse(site / "book/teaching.html")
     (link,) = guide.xpath('//*[@id="kit-download"]//a/@href')
