@@ -147,7 +147,7 @@ class RepairedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
         rows, parts = [], []
         for train, test in splits:
             part = None if weights is None else weights[train]
-            model = self._fitted(*_safe_split(self.estimator, X, y, train), part)
+            model = self._fitted(_safe_split(self.estimator, X, y, train)[0], y[train], part)
             # The final model will know every class, so a row of one that this lacks shows nothing.
             if (test := np.asarray(test)[np.isin(y[test], model.classes_)]).size:
                 logits = np.full((len(test), len(self.classes_)), -np.inf)
