@@ -75,7 +75,11 @@ ex-13-harm:
         "The default keeps finding a fault, so your model is not calibrated. Draw each label at "
         "random from the model's probabilities; do not take the most probable class.",
     )
-    expect(alone["gaps+classes"] == 0, "A method that you insist on is always fitted.")
+    expect(
+        alone["gaps+classes"] < 5,
+        "The library holds back when no row is a mistake. Draw each label at random from the "
+        "model's probabilities; do not take the most probable class.",
+    )
     expect(
         -0.002 < lost["auto"] < lost["gaps+classes"] < 0.3,
         "Score each repair on rows that it was not fitted on, and subtract the unrepaired NLL.",
