@@ -18,6 +18,7 @@ from cpc._weighted_counts import outcome_terms, typical_amounts, weighted_share
 # A class's rows are sorted and cut into eighths of equal variance, so that the cuts follow the
 # risks however small they are. The ranges are the whole, its halves, quarters and eighths.
 _RANGES = np.array([(start, start + size) for size in (8, 4, 2, 1) for start in range(0, 8, size)])
+_UNSEEN = 3  # seeing none of an outcome does not rule out three, at 95%
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ def _counts(event: Event, comparisons: int) -> list[Count]:
             np.stack([x[..., a:b].sum(-1) for a, b in distinct], -1) for x in (terms, rates)
         )
         observed, expected = rows * rates[1:] / rates[0]
-        units = typical_amounts(totals)
+        units = _units(totals, expected / rows, weights, happened)
         sums, event_sizes = totals[0] / units, units.sum(axis=0)
         test = partial(_weighted_pvalues, units)
 
@@ -102,6 +103,19 @@ def _counts(event: Event, comparisons: int) -> list[Count]:
     worst = 1 + pvalues[1:].argmin() if len(rows) > 1 else 0
     columns = observed, expected, np.minimum(pvalues, 1), rows, low, high
     return [Count(event.name, *(column[i].item() for column in columns)) for i in (0, worst)]
+
+
+def _units(totals: Floats, chance: Floats, weights: Floats, happened: Booleans) -> Floats:
+    """The typical residual of a miss and of an event, in ranges with this mean ``chance``.
+
+    An outcome's weight may differ between ranges, as when mistakes are oversampled. So each range
+    is allowed a few more of each outcome, as heavy as the heavier ones in all the rows.
+    """
+    squares, cubes = (np.bincount(happened, weights**power, 2) for power in (2, 3))
+    with np.errstate(invalid="ignore"):  # an outcome that never occurs
+        size = (cubes / squares)[:, None] * [chance, 1 - chance]
+        allowed = (totals[1] + _UNSEEN * size**2) / (totals[0] + _UNSEEN * size)
+    return np.asarray(np.fmax(typical_amounts(totals), allowed))
 
 
 def _pvalues(rows: Floats, observed: Floats, expected: Floats, variance: Floats) -> Floats:

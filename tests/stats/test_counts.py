@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import softmax
 
 from cpc.stats._counts import Event, least_likely, proportion
 
@@ -67,3 +68,18 @@ def test_a_calibrated_model_is_rarely_accused(simulate, rows, classes, spread, c
         found = by_class(model.probs[source], model.labels[source], source if copies > 1 else None)
         alarms.append([count.pvalue <= 0.05 for count in found])
     assert np.mean(alarms, axis=0).max() <= 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / 300)
+
+
+@pytest.mark.parametrize(("if_right", "if_wrong"), [(0.05, 0.5), (0.5, 0.03)])
+def test_sampling_by_whether_the_model_was_right_raises_no_false_alarm(if_right, if_wrong):
+    alarms = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        logits = 2 * rng.normal(size=(3000, 6))
+        labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+        chance = np.where(logits.argmax(axis=1) == labels, if_right, if_wrong)
+        kept = rng.random(3000) < chance
+        probs, labels, weights = softmax(logits[kept], axis=1), labels[kept], 1 / chance[kept]
+        events = (Event(str(i), probs[:, i], labels == i, None, weights) for i in range(6))
+        alarms += least_likely(events, 6)[1].pvalue <= 0.05
+    assert alarms <= 4
