@@ -1,5 +1,6 @@
 """The built book: the students' copy of it, and the kit that it offers as a download."""
 
+import fnmatch
 import re
 import shutil
 import subprocess
@@ -17,6 +18,15 @@ _GUIDE = "book/teaching.html"
 _OFFER = re.compile(rb'(<p id="kit-download">).*?(</p>)')
 # No page loads these: source maps, and the other builds of MathJax.
 _UNUSED = re.compile(r"\.map$|^_static/mathjax/(?!tex-chtml\.js)[^/]+\.js$")
+# JupyterLab shows a linked page without its style sheets. What they undo is for that view alone.
+_MENUS = (
+    ":where(.skip-link, #pst-back-to-top, .bd-sidebar, .bd-header-article, #jb-print-docs-body)"
+)
+_UNDO = f"\n{_MENUS} {{ display: revert; }}\n#unstyled {{ display: none; }}\n"
+_UNSTYLED = (
+    '<p id="unstyled"><strong>For this page\'s layout, figures and mathematics, open '
+    "<code>book/{name}</code> from your file manager, and not in JupyterLab.</strong></p>"
+)
 
 
 def build_book() -> Path:
@@ -35,7 +45,18 @@ def book_files(pages: Path) -> dict[str, bytes]:
     paths = (path for path in sorted(pages.rglob("*")) if path.is_file())
     files = {path.relative_to(pages).as_posix(): path.read_bytes() for path in paths}
     files = {name: files[name] for name in files if name != DOWNLOAD and not _UNUSED.search(name)}
-    return files | {_GUIDE: _OFFER.sub(rb"\1\2", files[_GUIDE])}
+    files[_GUIDE] = _OFFER.sub(rb"\1\2", files[_GUIDE])
+    files["_static/book.css"] += _UNDO.encode()
+    return files | {
+        name: _for_jupyterlab(name, files[name]) for name in fnmatch.filter(files, "*/*.html")
+    }
+
+
+def _for_jupyterlab(name: str, page: bytes) -> bytes:
+    page = page.replace(
+        b"<head>", f"<head><style>{_MENUS} {{ display: none; }}</style>".encode(), 1
+    )
+    return re.sub(rb"<body[^>]*>", rb"\g<0>" + _UNSTYLED.format(name=name).encode(), page, count=1)
 
 
 def offer_download(pages: Path, kit: bytes) -> None:

@@ -95,6 +95,13 @@ def test_the_students_book_sets_its_mathematics_with_no_network_and_no_server(ki
     page.goto((kit / "students/book/notebooks/01-what-calibration-is.html").as_uri())
     page.wait_for_selector("mjx-container")
     assert not failed
+    assert page.is_visible(".bd-sidebar-primary")
+    assert not page.is_visible("#unstyled")
+
+    page.route("**/*.css*", lambda route: route.abort())  # as in JupyterLab's viewer
+    page.reload()
+    assert page.is_visible("#unstyled")
+    assert not page.is_visible(".bd-sidebar-primary")
 
 
 def test_the_site_offers_the_kit_without_its_problem_sheets(kit, site):
