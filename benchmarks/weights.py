@@ -1,7 +1,7 @@
 """False alarms, coverage and power under sampling weights.
 
 Each design samples from a population whose true values are known exactly. Run from the root of the
-repository as ``python benchmarks/weights.py``; it is seeded, and takes about six minutes.
+repository as ``python benchmarks/weights.py``; it is seeded, and takes about seven minutes.
 """
 
 import argparse
