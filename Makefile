@@ -10,7 +10,7 @@ QUICK := cpc tests/test_architecture.py tests/test_notebooks.py tests/book/test_
 	tests/losses/test_reference.py tests/losses/test_loss.py \
 	tests/metrics/test_errors.py tests/metrics/test_scores.py tests/metrics/test_reliability.py \
 	tests/posthoc/test_temperature_and_ensemble.py tests/stats/test_likelihood.py \
-	tests/stats/test_paired.py tests/report/test_assess.py tests/report/reader/test_layouts.py
+	tests/stats/test_paired.py tests/report/test_assess.py
 PACKAGE := .[book,dev]
 
 ifneq ($(and $(CONDA_PREFIX),$(filter-out base,$(or $(CONDA_DEFAULT_ENV),unnamed))),)

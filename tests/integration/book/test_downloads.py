@@ -37,7 +37,7 @@ CHANGES = {
     "06": ("n_train=200", "n_train=400"),
     "07": ("n_train=250", "n_train=1000"),
     "08": ("severity=5", "severity=2"),
-    "09": ("readings = 2 *", "readings = 3 *"),
+    "09": ("readings = 2 *", "readings = 1.5 *"),
     "10": ("seed=0", "seed=1"),
     "11": ("default_rng(0)", "default_rng(7)"),
     "12": ("seed=0", "seed=1"),
