@@ -67,7 +67,8 @@ def fit_calibrator(
     given, matrix = read_scores(logits, probs)
     if labels is None:
         raise TypeError("labels is missing; pass the true class of each row")
-    check_same_rows(scores=given, labels=labels, sample_weight=sample_weight, groups=groups)
+    named = {"probs" if logits is None else "logits": given}
+    check_same_rows(**named, labels=labels, sample_weight=sample_weight, groups=groups)
     return Fitting(
         matrix,
         match_labels(labels, given, classes=classes),

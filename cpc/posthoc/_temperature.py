@@ -78,7 +78,8 @@ def fit_temperature(
     given, matrix = read_scores(logits, probs)
     if labels is None:
         raise TypeError("labels is missing; pass the true class of each row")
-    check_same_rows(scores=given, labels=labels, sample_weight=sample_weight)
+    named = {"probs" if logits is None else "logits": given}
+    check_same_rows(**named, labels=labels, sample_weight=sample_weight)
     targets = match_labels(labels, given, classes=classes)
     weights = check_weights(sample_weight, len(matrix))
     loss = _Loss(matrix, targets, np.ones(len(matrix)) if weights is None else weights)

@@ -54,7 +54,7 @@ def apply_repair(
     with atomic_writer(out) as file:
         file.write(content)
     columns = listed(table.names[i] for i in layout.scores)
-    said = f"Wrote {out}: repaired {columns} ({fit.method}) in {len(rows):,} rows{which}."
+    said = f"Wrote {out}: repaired {columns} in {len(rows):,} rows{which}."
     stale = {*roles.outputs(table.roles), *roles.all_like(table.roles, roles.CONFIDENCE)}
     if stale := stale - set(layout.scores):
         said += f"\nLeft as before the repair: {listed(table.names[i] for i in sorted(stale))}."
@@ -97,6 +97,8 @@ def _layout(
             )
         unnamed = isinstance(table, Archive) and "classes" not in table.names
         return layout, class_positions(layout.classes, known, unnamed=unnamed or not fit.classes)
+    if not (columns or options.columns or options.positive):
+        _check_found(table, layout, before, [] if is_top else known)
     if "log" in kind:
         layout = replace(layout, kind=before["kind"])
     else:
@@ -122,6 +124,22 @@ def _scores(table: Table, options: ReadOptions, columns: list[str], known: list[
         if known and set(used) < set(found.scores) and (one_pattern or named):
             used = list(found.scores)
     return find_scores(table, options, taken, known, graded=not known, used=used or None)
+
+
+def _check_found(table: Table, layout: Layout, before: dict[str, Any], known: list[str]) -> None:
+    """With no labels to test it by, a single column must show by its name what it holds."""
+    name = table.roles[layout.scores[0]]
+    if not known:
+        sure = roles.is_a(name, roles.CONFIDENCE)
+    else:  # beside predicted classes, a plain score may be the confidence in them
+        plain = roles.is_a(name, roles.SCORE) and not (before or roles.outputs(table.roles))
+        sure = plain or len(known) > 2 or bool(class_in_name(name, set(map(folded, known))))
+    if not sure:
+        fitted = f" It was fitted on {listed(before['columns'])}." if before else ""
+        raise ValueError(
+            f"the repair is for the {'probability of a class' if known else 'top confidence'}."
+            f"{fitted} If {quoted(name)} or another column holds that, name it with --columns."
+        )
 
 
 def _class_scored(name: str, known: list[str], given: str | None, before: str | None) -> int:

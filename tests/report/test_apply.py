@@ -100,8 +100,18 @@ def test_one_column_keeps_its_class(learn, apply, cpc):
 
     unnamed = new.rename(columns={"p_fraud": "score"})
     unnamed.to_csv("new.csv", index=False)
-    assert "--positive" in cpc("apply r.json new.csv --out other.csv")[1]
+    assert "--columns" in cpc("apply r.json new.csv --out other.csv")[1]
+    assert "--positive" in cpc("apply r.json new.csv --out other.csv --columns score")[1]
     assert_allclose(apply(unnamed, "--positive fraud")["score"], risk, atol=0.06)
+
+
+def test_another_kind_of_column_is_not_taken_for_the_risk(learn, cpc):
+    old = frauds(1000, 0)[0]
+    learn(pd.DataFrame({"risk": old["p_fraud"], "label": 1 * (old["label"] == "fraud")}))
+    for text in ["pred,confidence\n0,0.96\n", "pred,score\n0,0.96\n", "age,RISK_v2\n0.4,35\n"]:
+        Path("new.csv").write_text(text)
+        status, said = cpc("apply r.json new.csv --out out.csv")
+        assert (status, "--columns" in said) == (2, True)
 
 
 def test_log_odds_are_read_as_they_were_when_the_repair_was_fitted(learn, apply):

@@ -113,6 +113,8 @@ def _match(
         problem = f"is none of the classes, {first} to {first + len(classes) - 1}. {CORRECT_IT}"
     elif all(map(str.isdecimal, label.distinct)):
         problem += " If labels give a column's position, add --first-label."
+    elif mismatch.share > 0.5:
+        problem = f"is none of the classes {shown}. {codes}."
     raise label.error(mismatch.row, mismatch.share, problem)
 
 

@@ -64,7 +64,9 @@ def _truths(table: Table, options: ReadOptions, sides: dict[str, int]) -> dict[T
     named = [i for i in named if not table.has_fractions(i)] or named  # a class may be called Y
     named = [roles.find(options.label, table.names, "--label")] if options.label else named
     for side in [s for s, i in sides.items() if [i] == named and s != "correct"]:
-        raise ValueError(f"--{side} names the label column. Name another.")
+        raise ValueError(
+            f"--{side} names the label column. Name another, or the true classes with --label."
+        )
     named = [i for i in named if i not in sides.values()]
     if not named and "correct" in sides:
         named = [sides["correct"]]
@@ -84,7 +86,8 @@ def _truths(table: Table, options: ReadOptions, sides: dict[str, int]) -> dict[T
             remedy = "the file of true classes with --labels FILE.npy"
         raise ValueError(
             f"no column is named 'label' or the like, among {listed(filter(None, table.names))}. "
-            f"Name {remedy}."
+            f"Name {remedy}, or add them if they are missing. A table of totals needs a line for "
+            "each outcome, and --count."
         )
     # Beside labels, numbered columns of 0s and 1s may be anything.
     sure = [t for t in outcomes if not named or re.search("outcome|true", table.names[t[0]])]
@@ -185,7 +188,10 @@ def _check_perfect(table: Table, layout: Layout, found: Found) -> None:
 
 
 def _ask_about_weights(table: Table, layout: Layout) -> None:
-    for i in sorted(set(roles.all_like(table.roles, roles.WEIGHT, roles.COUNT)) - layout.used):
+    like = set(roles.all_like(table.roles, roles.WEIGHT, roles.COUNT))
+    if "w" in table.roles and "h" not in table.roles:  # beside h, it is a width
+        like.add(table.roles.index("w"))
+    for i in sorted(like - layout.used):
         try:
             amounts, name = table.numbers([i])[:, 0], table.names[i]
         except ValueError:

@@ -16,11 +16,12 @@ from cpc.report._reader._build import read_scores
 from cpc.report._reader._layout import Layout
 from cpc.report._reader._long_form import refuse_long_form
 from cpc.report._reader._predictions import ReadOptions, TopPredictions
-from cpc.report._reader._table import MISSING, Table, Text
+from cpc.report._reader._table import FEW_ROWS, MISSING, Table, Text
+from cpc.report._reader._values import in_range
 
 _IF_TOP = (
     "If it is the confidence in each row's predicted class, name the column of those classes with "
-    "--predicted, or a right-or-wrong column with --correct."
+    "--predicted and the true ones with --label, or a right-or-wrong column with --correct."
 )
 _TWO_WAYS = f"can be read in two ways. {_IF_TOP} If it scores one class, name that with --positive."
 
@@ -59,17 +60,46 @@ def one_score_layouts(
         binary = [_binary(layout, label, name, positive) for positive in rivals]
         return [top, *binary], f"{quoted(name)} {_TWO_WAYS}"
     layout = _binary(layout, label, name, stated)
+    _check_binary(table, layout, values, label, options, settled=bool(stated or follows))
+    return [layout], ""
+
+
+def _check_binary(
+    table: Table,
+    layout: Layout,
+    values: Floats,
+    label: Text,
+    options: ReadOptions,
+    *,
+    settled: bool,
+) -> None:
+    """Refuse to take ``values`` for the second class's probability against the data."""
+    name = table.roles[layout.scores[0]]
     happened = np.array(by_name(label.values, layout.classes))[label.codes] == 1
-    if not options.positive and far_ahead((happened.mean() - happened) * (values - values.mean())):
+
+    def rises(scores: Floats) -> bool:
+        return far_ahead((happened - happened.mean()) * (scores - scores.mean()))
+
+    # The confidence in one of two classes stops at a half, and says little of which is true.
+    high, varied = values.min() >= 0.5, len(set(values[:1000])) > FEW_ROWS
+    stops = varied and (values.min() < 0.52 or (len(values) > 5 * FEW_ROWS and not rises(values)))
+    like_top = high and values.max() > 0.5 and (stops or far_ahead(values - happened))
+    called_so = roles.is_a(name, roles.CONFIDENCE) and not (options.columns and high)
+    if (like_top or called_so) and not settled:
+        raise ValueError(f"{quoted(name)} {_TWO_WAYS}")
+    if not options.positive and rises(-values):
         raise ValueError(
             f"{quoted(name)} is lower for {quoted(layout.classes[1])} than for the other class. "
             "Name the class whose probability it is with --positive."
         )
-    too_high = high and values.max() > 0.5 and far_ahead(values - happened)
-    called_so = roles.is_a(name, roles.CONFIDENCE) and not (options.columns and high)
-    if (too_high or called_so) and not (stated or follows):
-        raise ValueError(f"{quoted(name)} {_TWO_WAYS}")
-    return [layout], ""
+    for i in set(range(table.frame.shape[1])) - layout.used if options.columns is None else ():
+        if table.has_fractions(i) and in_range(table.sample[:, i]).all():
+            other = table.numbers([i], strict=False)[:, 0]
+            if rises(other) and not rises(values):
+                raise ValueError(
+                    f"{quoted(table.names[i])} predicts the labels, and {quoted(name)} does not. "
+                    "Name the model's column with --columns."
+                )
 
 
 def with_kind(table: Table, layout: Layout, *, is_top: bool) -> Layout:
@@ -109,7 +139,9 @@ def find_predicted(
                 f"any of {listed(table.names[i] for i in found)} could hold the predicted "
                 "classes. Name the column with --predicted."
             )
-        return found[0]
+        pattern, rank = class_of(table.roles[found[0]])
+        ranks = [class_of(name) for name in table.roles]
+        return ranks.index((pattern, "0")) if rank == "1" and (pattern, "0") in ranks else found[0]
     return layout.predicted
 
 

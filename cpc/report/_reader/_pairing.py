@@ -48,6 +48,7 @@ def pair(first: Found, second: Found, first_keys: Keys, second_keys: Keys) -> Fo
         second = _classes_as_in(first, second) if sizes[0] == sizes[1] else second
     if sizes[0] != sizes[1]:
         raise ValueError(f"the first file has {sizes[0]}, but --against has {sizes[1]}. {_REMEDY}")
+    second_keys = second_keys | _under_other_names(first_keys, second_keys)
     shared = [name for name in first_keys if name in second_keys]
     ours, theirs = (
         pd.DataFrame({n: keys[n] for n in shared}) for keys in (first_keys, second_keys)
@@ -83,6 +84,17 @@ def pair(first: Found, second: Found, first_keys: Keys, second_keys: Keys) -> Fo
     if (rows != place).any():
         second = second.take(rows).saying(f"The rows were paired by {listed(names)}.")
     return replace(second, groups=first.groups, by=first.by, weights=first.weights)
+
+
+def _under_other_names(first: Keys, second: Keys) -> Keys:
+    """The second file's keys that the first calls something else, as patient for patient_id."""
+
+    def unshared(own: Keys, other: Keys) -> dict[frozenset[str], str]:
+        names = (n for n in own if n not in other and not roles.INDEX.fullmatch(n))
+        return {frozenset(own[n]): n for n in names if own[n].is_unique and not _counts(own[n])}
+
+    ours, theirs = unshared(first, second), unshared(second, first)
+    return {name: second[theirs[values]] for values, name in ours.items() if values in theirs}
 
 
 def _label(found: Found, row: int) -> str:

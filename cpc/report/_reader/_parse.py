@@ -91,6 +91,9 @@ def _parquet(file: io.BufferedReader) -> Table:
         raise ValueError("there are no rows.")
     names = [tidy(str(name)) for name in frame]
     frame = frame.set_axis(range(len(names)), axis=1)
+    for i in filter(lambda i: pd.api.types.is_object_dtype(frame[i]), frame):
+        if not frame[i].map(pd.api.types.is_scalar).all():  # such as an embedding
+            frame[i] = "[...]"
     return Table(names, frame, None, ["A Parquet file."])
 
 

@@ -19,8 +19,8 @@ CORRECT = _any_of(
     "(exact)?match em acc accurac(y|ies)"
 )
 RARER_LABEL = _any_of(
-    "(true|gold|gt|correct|actual|label|class|target)(label|class|category|answer|id|idx|index|y) "
-    "answers? reference expected chosen"
+    "(true|gold|gt|correct|actual|label|class|target)(label|class|category|answer|ids?|idx|index|y)"
+    " answers? reference expected chosen"
 )
 PREDICTED = _any_of(
     "y?(preds?|predict(ed|ions?)?)(labels?|class(es)?|answer|idx)? yhat argmax guess top1 "
@@ -41,7 +41,10 @@ SCORE = _any_of(f"{PROBS.pattern} {LOGITS.pattern}")
 LIKE_A_SCORE = re.compile(
     r"(?i)(?<![a-z])p(?![a-z])|prob|score|risk|pred(?!ictor)|log.?(it|odds|p)|conf"
 )
-WEIGHT = _any_of("(sample|sampling|survey|case|row|obs|ipw|p)?(weights?|wt|wgt) ipw sw")
+WEIGHT = _any_of(
+    "(sample|sampling|survey|svy|case|row|obs|per|person|hh|final|design|freq|ip[ct]?w|p|f)?"
+    "(weights?|wts?|wgts?) ip[ct]?w sw wt(mec|int).*"
+)
 COUNT = _any_of("counts? freq(uency)? n n(cases|rows|obs)")
 _SIDE = _any_of("fold split seed epoch run correct loss entropy margin group")
 

@@ -15,6 +15,7 @@ from cpc.report._reader._table import Table
 from cpc.report._reader._values import in_range, sums_to_one
 
 _ARRAYS = [re.compile("probs"), roles.PROBS, roles.LOGITS, roles.CONFIDENCE]
+_PERCENT = re.compile(r"\(?(%|(?<![a-z])(percent(age)?|pct)(?![a-z]))\)?", re.IGNORECASE)
 
 
 def find_scores(
@@ -35,11 +36,13 @@ def find_scores(
             used = _search(table, free, set(map(folded, labels)), graded, options)
     names, hundreds = [table.names[i] for i in used], table.sample[:, used] / 100
     signs = "%" in str(table.cells(used[0])[0])  # such cells have been divided already
-    percent = options.percent or all("%" in name for name in names)
+    percent = options.percent or all(map(_PERCENT.search, names))
     if percent:
-        names = [name.replace("(%)", "").replace("%", "").strip(" _") for name in names]
+        names = [_PERCENT.sub("", name).strip(" _") for name in names]
     percent = not signs and (percent or (len(used) > 1 and sums_to_one(hundreds).mean() > 0.5))
-    kind: Kind = "logits" if options.logits else "percentages" if percent else "probabilities"
+    called_logits = all("logit" in name.casefold() for name in names) and (hundreds < 0).any()
+    kind: Kind = "percentages" if percent else "probabilities"
+    kind = "logits" if options.logits or called_logits else kind
     return Layout(tuple(used), kind, tuple(classes_in(names, labels)) if len(used) > 1 else ())
 
 
@@ -51,6 +54,8 @@ def find_array(table: Archive, options: ReadOptions, label: int | None) -> Layou
     kinds = [roles.LOGITS] * options.logits + _ARRAYS
     fitting = (roles.all_like(side, kind) for side in (own, table.roles) for kind in kinds)
     used = [0] if table.bare else next(filter(None, fitting), [])
+    if not used and "predictions" in keys and not table.is_one_column(keys.index("predictions")):
+        used = [keys.index("predictions")]  # as the Hugging Face Trainer calls them
     if options.columns is not None and not table.bare:
         used = [roles.find(options.columns, keys, "--columns")]
     if len(used) != 1:
@@ -147,7 +152,7 @@ def _search(
     if not found:
         raise ValueError(
             f"found no column of probabilities among {listed(header)}. Name the columns with "
-            "--columns; predicted classes alone are not enough."
+            "--columns. Each cell must hold one number, and predicted classes are not enough."
         )
     of_classes = [f for f in families if {*f} & {*found} and _names_classes(header, f, classes)]
     if len(found) > 1 and may_be_one and not (of_classes or labelled):

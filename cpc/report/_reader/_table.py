@@ -123,7 +123,8 @@ class Table:
         if strict and None in parsed:
             cell = str(cells[row := parsed.index(None)]).strip()
             problem = f"{quoted(cell)} is not a number" if cell else "the value is missing"
-            raise RowError(self.lines, row, f"{problem}. {CORRECT_IT}", self.names[column])
+            remedy = "Give each class a column of its own." if cell[:1] == "[" else CORRECT_IT
+            raise RowError(self.lines, row, f"{problem}. {remedy}", self.names[column])
         return np.array(parsed, np.float64)
 
     @cached_property

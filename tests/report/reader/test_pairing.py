@@ -44,6 +44,13 @@ def test_rows_are_paired_by_a_shared_key(both, frame, key):
         assert_allclose(second.probs, first.probs)
 
 
+def test_a_key_is_known_by_its_values_under_another_name(both, frame):
+    key = np.arange(60) * 7
+    ours, theirs = frame.assign(patient=key), frame.assign(patient_id=key)
+    first, second = both(by_label(ours, 0), by_label(theirs, 1))
+    assert_allclose(second.probs, first.probs)
+
+
 def test_the_index_of_pandas_pairs_rows_unless_it_was_reset(both, frame):
     shuffled = frame.sample(frac=1, random_state=0)
     for other in (frame, shuffled.reset_index(drop=True)):

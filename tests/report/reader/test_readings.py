@@ -249,6 +249,7 @@ TRUTHS = ["0.8,0.2,a,b x6", "0.8,0.2,b,a x4", "0.2,0.8,b,a x6"]
 SHARES = rows("car,bus,walk,y", "0.2,0.7,0.1,0 x70", "0.2,0.7,0.1,1 x20", "0.2,0.7,0.1,2 x10")
 SHIFTED = ["1,0,0.9 x27", "2,1,0.9 x27", "3,2,0.9 x27", "2,2,0.9 x9"]
 RANKED = [("0,0", 30), ("1,1", 30), ("2,2", 30), ("0,1", 10)]
+RISKS = ["0.8,1 x80", "0.8,0 x20", "0.2,0 x80", "0.2,1 x20"]
 FEW = ["0.8,0.2,1 x4", "0.8,0.2,0 x1"]
 # The file; the options that settle it, each of which its refusal must name; accuracy and ECE.
 DOUBTFUL = {
@@ -330,6 +331,12 @@ DOUBTFUL = {
         0.9,
         0,
     ),
+    "a feature that is named like a score": (
+        rows("y,credit_score,model", *(f"{row[4]},0.5,{row[:3]} {row[6:]}" for row in RISKS)),
+        {"columns": "model"},
+        0.8,
+        0,
+    ),
     "counts": (rows("p,y,n", "0.1,0,90 x1", "0.1,1,10 x1"), {"count": "n"}, 0.9, 0),
 }
 
@@ -363,6 +370,8 @@ SETTLED = {
     "outcome columns in another order": rows(
         "is_cow,is_cat,p_cat,p_cow", "False,True,0.8,0.2 x80", "True,False,0.8,0.2 x20"
     ),
+    "per cent in the header": rows("risk_pct,y", "20,0 x8", "20,1 x2"),
+    "logits in the header": rows("logit_0,logit_1,y", "-2.5,-1.1137,1 x8", "-2.5,-1.1137,0 x2"),
     "just over 1": rows("p0,p1,y", "1.00001,0.00001,0 x5", "0.6,0.4,0 x3", "0.6,0.4,1 x2"),
 }
 
@@ -498,10 +507,11 @@ def test_separate_predictions_are_not_taken_for_a_long_file(read):
 
 @pytest.mark.parametrize("classes", [2, 3, 5])
 @pytest.mark.parametrize(("guess", "score"), [("class_", "prob_"), ("pred", "score"), ("top", "p")])
-def test_ranked_scores_are_read_as_a_top_1_file(read, simulate, classes, guess, score):
+@pytest.mark.parametrize("start", [0, 1])
+def test_ranked_scores_are_read_as_a_top_1_file(read, simulate, classes, guess, score, start):
     true = simulate(200, classes)
     table = {"label": true.labels}
-    for rank, chosen in enumerate(np.argsort(-true.probs).T, start=1):
+    for rank, chosen in enumerate(np.argsort(-true.probs).T, start):
         table |= {f"{guess}{rank}": chosen, f"{score}{rank}": true.probs[range(200), chosen]}
     text = pd.DataFrame(table).to_csv(index=False)
     found = read(text)
@@ -557,6 +567,31 @@ def test_sigmoids_are_to_be_divided_by_their_sum(read, simulate):
         read(frame.assign(label=true.labels).to_csv(index=False), logits=True)
     divided = frame.div(frame.sum(axis=1), axis=0)
     assert_allclose(read(divided.assign(label=true.labels).to_csv(index=False)).probs, divided)
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_a_pipelines_label_and_score_are_not_taken_for_the_truth_and_a_risk(read, shift):
+    rng = np.random.default_rng(0)
+    risk = 1 / (1 + np.exp(rng.normal(shift, 1.6, 300)))
+    truth, guess = rng.binomial(1, risk), 1 * (risk > 0.5)
+    text = pd.DataFrame({"is_spam": truth, "Label": guess, "Score": np.maximum(risk, 1 - risk)})
+    with pytest.raises(ValueError, match=r"--predicted.*--label"):
+        read(text.to_csv())
+    found = read(text.to_csv(), label="is_spam", predicted="Label")
+    assert_array_equal(found.correct, truth == guess)
+
+
+@pytest.mark.parametrize("name", ["case_wts", "svywt", "WTMEC2YR", "IPCW", "w"])
+def test_weights_are_asked_about_under_their_usual_names(read, name):
+    with pytest.raises(ValueError, match="--weight"):
+        read(rows(f"risk,label,{name}", "0.1,1,1 x10", "0.1,0,9 x10"))
+
+
+def test_a_cell_that_holds_a_list_is_left_out_or_named(read):
+    frame = pd.DataFrame({"label": [0, 1], "p": [0.2, 0.7], "vector": [[0.8, 0.2], [0.3, 0.7]]})
+    assert read(frame.to_parquet()).correct.all()
+    with pytest.raises(ValueError, match="a column of its own"):
+        read(frame.to_parquet(), columns="vector")
 
 
 def test_weights_and_counts_are_read(read):
