@@ -33,7 +33,7 @@ CHANGES = {
     "02": ("[0.50, 0.25, 0.15, 0.10]", "[0.40, 0.30, 0.20, 0.10]"),
     "03": ("n_train=500", "n_train=1000"),
     "04": ("n_train=500", "n_train=1000"),
-    "05": ("one_logit = 3.7", "one_logit = 1.2"),
+    "05": ("scale=3, size=999", "scale=5, size=999"),
     "06": ("n_train=200", "n_train=400"),
     "07": ("n_train=250", "n_train=1000"),
     "08": ("severity=5", "severity=2"),
@@ -44,7 +44,7 @@ CHANGES = {
     "13": ("seed=0", "seed=1"),
     "14": ("percent=90", "percent=80"),
     "15": ("default_rng(0)", "default_rng(7)"),
-    "wh": ("before.min() > 0.5", "before.min() > 0.9"),
+    "wh": ("before.min(axis=None) > 0.5", "before.min(axis=None) > 0.9"),
 }
 
 
