@@ -219,7 +219,7 @@ def step_row(point):
     steps, alone = point["step"], point["loss"]
     row = {"Classes": f"{point['classes']:,}", "Step with CE, ms": milliseconds(steps["ce"])}
     for name, title in (("cpc", "CPC"), ("plain", "Plain")):
-        row[f"{title}, ms"] = milliseconds(steps[name]) if name in steps else "–"
+        row[f"{title} loss alone, ms"] = milliseconds(alone[name]) if name in steps else "–"
         extra = (alone[name] - alone["ce"]) / steps["ce"] if name in steps else None
         row[f"{title}, extra"] = "–" if extra is None else f"{extra:.1%}"
     return row

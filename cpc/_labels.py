@@ -23,10 +23,9 @@ def check_same_rows(**named: object) -> None:
         comparable = len(first) == len(second) and first.nlevels == second.nlevels
         if not comparable or first.equals(second):
             continue
-        codes, distinct = first.append(second).factorize(use_na_sentinel=False)
-        halves = codes.reshape(2, -1)
-        same = np.array_equal(*(np.bincount(half, minlength=len(distinct)) for half in halves))
-        if same and not np.array_equal(*halves):
+        codes = first.append(second).factorize(use_na_sentinel=False)[0]
+        ours, theirs = codes.reshape(2, -1)
+        if np.array_equal(np.sort(ours), np.sort(theirs)) and (ours != theirs).any():
             raise ValueError(
                 f"{one} and {other} have the same index in different orders; pair their rows with "
                 f"{other}.loc[{one}.index], or if the rows already match by position, pass "

@@ -22,7 +22,7 @@ def fit_factors(totals: Floats, rows: Floats) -> Floats:
     """
     seen, used = rows.any(axis=1), rows.any(axis=0)
     totals, rows = totals[np.ix_(seen, used)], rows[np.ix_(seen, used)]
-    levels, factors = np.ones(used.sum()), np.ones(len(seen))
+    levels, factors = np.ones(used.sum()), np.ones(np.size(seen))
     for _ in range(_ROUNDS):
         factors[seen] = totals.sum(axis=1) / (rows @ levels)
         levels = totals.sum(axis=0) / (factors[seen] @ rows)
@@ -34,7 +34,7 @@ def label_factors(scores: Floats, labels: Integers, weights: Floats, n_labels: i
     cuts = np.sort(scores)[np.arange(1, _CELLS) * len(scores) // _CELLS]
     index = labels * _CELLS + np.searchsorted(cuts, scores)
     totals, rows = (np.bincount(index, w, n_labels * _CELLS) for w in (weights, None))
-    return fit_factors(totals.reshape(-1, _CELLS), rows.reshape(-1, _CELLS).astype(float))
+    return fit_factors(*(x.reshape(-1, _CELLS).astype(float) for x in (totals, rows)))
 
 
 def class_factors(scores: Floats, labels: Integers, weights: Floats) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from cpc._printing import Printable
 from cpc.lab._results._records import Record
-from cpc.lab._results._text import as_latex, as_plain, as_text, edges, spread
+from cpc.lab._results._text import as_latex, as_plain, as_text, edges, spread, three_digits
 from cpc.lab._run import LABELS
 
 #: The studies that also score corrupted images, where the data are images.
@@ -129,7 +129,7 @@ class Tables(Printable):
         for kind, name in shown:
             rows = frames[kind].query("severity > 0") if shifted else frames[kind]
             if len(frames[kind]) == len(raw) and (name in own or rows[name].notna().all()):
-                heading, form = SCORES.get(name, (name, ".3g"))
+                heading, form = SCORES.get(name) or (name, three_digits(rows[name]))
                 values = rows[name] * (100 if name not in own and "%" in heading else 1)
                 by_seed = values.groupby([rows[key] for key in (*keys, "seed")], sort=False)
                 by_method = by_seed.agg(pd.Series.mean, skipna=False).groupby(keys, sort=False)

@@ -36,6 +36,12 @@ def spread(values: "pd.Series[float]", form: str, with_deviation: bool) -> str:
     return mean + deviation * (with_deviation and len(values) > 1)
 
 
+def three_digits(values: "pd.Series[float]") -> str:
+    """One format for a column's means and spreads, which gives its largest value three digits."""
+    exponent = f"{values.abs().max():.2e}".partition("e")[2]  # empty for NaN
+    return f".{max(2 - int(exponent or 0), 0)}f"
+
+
 def as_text(strength: Strength) -> str:
     if isinstance(strength, Mapping):
         return " ".join(f"{name}={as_text(value)}" for name, value in strength.items())

@@ -222,6 +222,7 @@ def _announce(jobs: Sequence[Job], devices: Sequence[str], timer: Runner | None)
 def _complete(name: str, jobs: Sequence[Job], runner: Runner, progress: bool) -> None:
     if not (jobs := [job for job in jobs if not job.is_done()]):
         return
+    name = name if any(job.must_train() for job in jobs) else "Scoring"
     epochs_done = [0] * len(jobs)
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
     total, title = sum(job.run.steps for job in jobs), f"{name} ({len(jobs)} runs)"
