@@ -1,0 +1,115 @@
+"""What choosing.py saves beside the records: out-of-scope scores, and a summary of each size."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from _tasks import Task
+from numpy.typing import NDArray
+from scipy.special import softmax
+from scipy.stats import mannwhitneyu
+
+import cpc
+from cpc import lab, posthoc
+from cpc._files import write_text
+from cpc._json import strict_json
+
+VERSION = 1
+KINDS = ("raw", "scaled", "repaired")
+SCORES = ("accuracy", "ece", "nll")
+#: A smaller gap between confidence and accuracy counts as calibrated, as does one within noise.
+SMALL_GAP = 0.02
+
+
+def save_out_of_scope(run: lab.Run, network: lab.Network, task: Task, out: Path) -> None:
+    """Score a trained network on the inputs of no class, if the task has some."""
+    if task.out_of_scope is None:
+        return
+    path = out_of_scope_path(run, out)
+    if not (checkpoint := out / "cache" / f"{run.key}.pt").exists():
+        raise ValueError(
+            f"{path} is missing, and so is its network; delete {out / 'records' / path.name} "
+            "to train that again"
+        )
+    split = run.split(task.data)
+    model = network.build(split.train_x.shape[1:], run.n_classes)
+    model.load_state_dict(torch.load(checkpoint, weights_only=True)["model"])
+    val, inside, outside = (
+        lab.predict(model, x).astype(float) for x in (split.val_x, split.test_x, task.out_of_scope)
+    )
+    to_probs = {
+        "raw": lambda logits: softmax(logits, axis=1),
+        "scaled": posthoc.fit_temperature(val, split.val_y).apply,
+        "repaired": posthoc.fit_calibrator(val, split.val_y).apply,
+    }
+    found = {kind: auroc(f(inside).max(1), f(outside).max(1)) for kind, f in to_probs.items()}
+    found["largest_logit"] = auroc(inside.max(1), outside.max(1))
+    write_text(path, strict_json({"version": VERSION, "auroc": found}) + "\n")
+
+
+def auroc(inside: NDArray[np.float64], outside: NDArray[np.float64]) -> float:
+    """The chance that an input in scope scores above one out of scope; a tie counts half."""
+    return round(float(mannwhitneyu(inside, outside).statistic) / len(inside) / len(outside), 6)
+
+
+def held_out_nll(record: lab.Record) -> float:
+    """The cross-validated NLL of the validation rows after the repair; infinite if it diverged."""
+    nll = record.repair["held_out_nll"].get(record.repair["method"]) if record.repair else None
+    return math.inf if nll is None else nll
+
+
+def save_summary(name: str, baseline: str, studies: Mapping[str, lab.Study], out: Path) -> None:
+    """A row for each reported run, under the rule that chose its strength, and each candidate."""
+    rows = [
+        {"rule": rule} | _row(record, out)
+        for rule, study in studies.items()
+        for record in study.records
+    ]
+    rows += [{"rule": "candidate"} | _row(r, out) for r in studies["repaired-nll"].search_records]
+    run = studies["repaired-nll"].records[0].run
+    summary = {"version": VERSION, "data": run.data, "n_classes": run.n_classes}
+    summary |= {"n_train": run.n_train, "n_val": run.n_val, "baseline": baseline, "runs": rows}
+    write_text(summary_path(name, out), strict_json(summary, indent=1) + "\n")
+
+
+def summary_path(name: str, out: Path) -> Path:
+    return out / "summaries" / f"{name}.json"
+
+
+def where_tuning_stopped(weight: float, gap: float, accuracy: float, n_val: int) -> str:
+    """Only "calibrated" is a success: at a bound, the weight has stopped steering."""
+    if weight == 0:
+        return "lower bound"
+    if weight >= cpc.SelfTuningCPCLoss().max_lambda_bec:
+        return "upper bound"
+    if abs(gap) <= max(SMALL_GAP, 2 * math.sqrt(accuracy * (1 - accuracy) / n_val)):
+        return "calibrated"
+    return "overconfident" if gap > 0 else "underconfident"
+
+
+def _row(record: lab.Record, out: Path) -> dict[str, Any]:
+    run = record.run
+    row = {"method": run.method, "strength": run.strength, "seed": run.seeds[0]}
+    row |= {"record": run.key, "status": record.status}
+    if record.status != "finished":
+        return row
+    val, test = record.scores["validation"]["raw"], record.scores["test"]
+    gap = round(val["confidence"] - val["accuracy"], 6)
+    row |= {"val_overconfidence": gap, "val_ece": val["ece"], "temperature": record.temperature}
+    if record.repair:
+        row |= {"repair": record.repair["method"], "val_repaired_nll": held_out_nll(record)}
+    row |= {f"{kind}_{s}": test[kind][s] for kind in KINDS if kind in test for s in SCORES}
+    if run.method == "self-tuning":
+        row["last_lambda_bec"] = weight = record.history["lambda_bec"][-1]
+        row["stopped"] = where_tuning_stopped(weight, gap, val["accuracy"], run.n_val)
+    if (path := out_of_scope_path(run, out)).exists():
+        row |= {f"{k}_auroc": v for k, v in json.loads(path.read_bytes())["auroc"].items()}
+    return row
+
+
+def out_of_scope_path(run: lab.Run, out: Path) -> Path:
+    return out / "out-of-scope" / f"{run.key}.json"
