@@ -9,6 +9,7 @@ from PIL import Image
 from book.tools.execute import update
 from book.tools.handouts import figure_files
 from book.tools.phone import stack_panels
+from book.tools.sources import read_chapter
 
 FIGURE = "import matplotlib.pyplot as plt\nplt.subplots(1, 2, figsize=(8, 3))\nplt.show()"
 EXPLORER = """\
@@ -22,7 +23,7 @@ def test_executing_a_chapter_gives_its_figures_in_every_form(tmp_path):
     cells[1].metadata.figure = "slider"
     nbformat.write(new_notebook(cells=cells), tmp_path / "a.ipynb")
     update(tmp_path / "a.ipynb")
-    notebook = nbformat.read(tmp_path / "a.ipynb", 4)
+    notebook = read_chapter(tmp_path / "a.ipynb")
     files = figure_files({"a": notebook})
     assert set(files) == {
         *(

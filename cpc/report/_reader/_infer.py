@@ -166,8 +166,11 @@ def _layouts(
 
 def _never_wrong(found: Found) -> bool:
     """Whether the scores give every label: as the top class, or of two classes by a threshold."""
-    if found.correct.all() or not isinstance(found, Predictions) or len(found.classes) > 2:
+    if not isinstance(found, Predictions):
         return bool(found.correct.all())
+    on_top = bool((found.probs.argmax(axis=1) == found.labels).all())  # a tie gives no label
+    if on_top or len(found.classes) > 2:
+        return on_top
     low, high = (found.probs[found.labels == i, 1] for i in (0, 1))
     return bool(min(len(low), len(high)) >= FEW_ROWS / 2 and low.max() < high.min())
 
