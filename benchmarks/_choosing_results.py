@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +45,9 @@ def save_out_of_scope(run: lab.Run, network: lab.Network, task: Task, out: Path)
     to_probs = {
         "raw": lambda logits: softmax(logits, axis=1),
         "scaled": posthoc.fit_temperature(val, split.val_y).apply,
-        "repaired": posthoc.fit_calibrator(val, split.val_y).apply,
     }
+    with suppress(ValueError):  # the run's record says why it has no repair
+        to_probs["repaired"] = posthoc.fit_calibrator(val, split.val_y).apply
     found = {kind: auroc(f(inside).max(1), f(outside).max(1)) for kind, f in to_probs.items()}
     found["largest_logit"] = auroc(inside.max(1), outside.max(1))
     write_text(path, strict_json({"version": VERSION, "auroc": found}) + "\n")
@@ -69,7 +71,7 @@ def save_summary(name: str, baseline: str, studies: Mapping[str, lab.Study], out
         for rule, study in studies.items()
         for record in study.records
     ]
-    rows += [{"rule": "candidate"} | _row(r, out) for r in studies["repaired-nll"].search_records]
+    rows += [{"rule": "candidate"} | _row(r, out) for r in studies["ece"].search_records]
     run = studies["repaired-nll"].records[0].run
     summary = {"version": VERSION, "data": run.data, "n_classes": run.n_classes}
     summary |= {"n_train": run.n_train, "n_val": run.n_val, "baseline": baseline, "runs": rows}

@@ -127,11 +127,6 @@ def best_rival(setting: Setting, out: Path) -> str:
 def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
     """Three studies that share their runs, and then their summary."""
     network, methods = NETWORKS[setting.task], methods_of(setting, out)
-    designs = {
-        "repaired-nll": (methods, "repaired-nll"),
-        "default": ([replace(lab.METHODS["cpc"], candidates=(1.0,))], "repaired-nll"),
-        "ece": (methods, "ece"),
-    }
     recorded = recorded_networks(setting.task, out)
 
     def after_epoch(run: lab.Run, number: int, epoch: lab.Epoch) -> None:
@@ -145,9 +140,8 @@ def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
             results.save_out_of_scope(run, network, task, out)
             print(f"{time.process_time():8.0f} CPU s  {setting.name}  {run.key}", flush=True)
 
-    studies = {}
-    for rule, (compared, choose_by) in designs.items():
-        studies[rule] = study = lab.run_study(
+    def compare(compared: list[lab.Method], choose_by: str) -> lab.Study:
+        study = lab.run_study(
             "compare",
             scale="cpu",
             data=task.data,
@@ -167,7 +161,24 @@ def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
             is_scored = results.out_of_scope_path(record.run, out).exists()
             if record.status == "finished" and not is_scored:
                 results.save_out_of_scope(record.run, network, task, out)
+        return study
+
+    # First, because its searches show which candidates have a repair to be chosen by.
+    by_ece = compare(methods, "ece")
+    studies = {
+        "repaired-nll": compare([repairable(m, by_ece) for m in methods], "repaired-nll"),
+        "default": compare([replace(lab.METHODS["cpc"], candidates=(1.0,))], "repaired-nll"),
+        "ece": by_ece,
+    }
     results.save_summary(setting.name, setting.baseline.name, studies, out)
+
+
+def repairable(method: lab.Method, searched: lab.Study) -> lab.Method:
+    """Without the candidates that collapsed so far that no repair fits, which the lab refuses."""
+    own = [record for record in searched.search_records if record.run.method == method.name]
+    collapsed = [r.run.strength for r in own if r.status == "finished" and not r.repair]
+    kept = [strength for strength in method.candidates if strength not in collapsed]
+    return replace(method, candidates=kept or method.candidates[:1])
 
 
 def recorded_networks(task: str, out: Path) -> set[str]:

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import itertools
 import json
 import shutil
 import sys
@@ -17,7 +18,7 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
-from cpc import lab
+from cpc import lab, posthoc
 from cpc.datasets import Dataset
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
@@ -165,7 +166,7 @@ def test_a_setting_keeps_its_results_without_its_networks(tmp_path, monkeypatch)
     best = min(candidates, key=lambda row: row["val_repaired_nll"])
     assert by_rule["repaired-nll"]["strength"] == best["strength"]
     assert by_rule["default"]["strength"] == 1
-    assert [row["method"] for row in rows if "stopped" in row] == ["self-tuning"]
+    assert {row["method"] for row in rows if "stopped" in row} == {"self-tuning"}
 
     weights = torch.load(tmp_path / "cache" / f"{best['record']}.pt")["model"]["weight"]
     logits = weights.double().numpy()[np.concatenate([data.test_x, task.out_of_scope])].mean(1)
@@ -181,3 +182,23 @@ def test_a_setting_keeps_its_results_without_its_networks(tmp_path, monkeypatch)
     monkeypatch.setitem(choosing.NETWORKS, "clinc150", replace(network, version=2))
     with pytest.raises(ValueError, match="not the network of the records"):
         choosing.run_setting(setting, task, tmp_path)
+
+
+def test_a_candidate_without_a_repair_is_passed_over(tmp_path, monkeypatch):
+    fit, calls = posthoc.fit_calibrator, itertools.count()
+
+    def refuse_the_first(*rows, **options):
+        if next(calls) == 0:
+            raise ValueError("collapsed")
+        return fit(*rows, **options)
+
+    monkeypatch.setattr(posthoc, "fit_calibrator", refuse_the_first)
+    monkeypatch.setattr(choosing, "GRIDS", {})
+    monkeypatch.setattr(choosing, "FACTORS", (1.0, 0.5))
+    monkeypatch.setattr(choosing, "SEEDS", 1)
+    x, y = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 3
+    task = tasks.Task(Dataset("letter", x[:150], y[:150], x[150:], y[150:], "abc"))
+    choosing.run_setting(choosing.Setting("letter", 30, lab.Recipe(epochs=1)), task, tmp_path)
+    rows = json.loads((tmp_path / "summaries/letter-30.json").read_text())["runs"]
+    assert [row["strength"] for row in rows if row["rule"] == "repaired-nll"] == [0.5]
+    assert [row["strength"] for row in rows if row["rule"] == "candidate"] == [1.0, 0.5]
