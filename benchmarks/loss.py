@@ -227,7 +227,7 @@ def step_row(point):
 
 @matplotlib.rc_context(STYLE)
 def draw_step(record, path):
-    figure = Figure()
+    figure = Figure(figsize=(4.6, 4))  # nearly square, to be read on a phone
     ax = figure.subplots()
     titles = {"ce": "cross-entropy", "cpc": "CPC, linear time", "plain": "CPC, every pair"}
     for (name, title), marker in zip(titles.items(), "os^", strict=True):

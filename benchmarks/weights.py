@@ -171,7 +171,7 @@ def main() -> None:
         found = rates(design, options.runs)
         for table in ("tests", "intervals", "power"):
             cells = {name: f"{rate:.1%}" for (kind, name), rate in found.items() if kind == table}
-            tables[table].append({"Design": design.name, "Rows": f"{design.rows:,}", **cells})
+            tables[table].append({"Design": f"{design.name}; {design.rows:,} rows", **cells})
     for table, rows in tables.items():
         lines = [list(rows[0]), ["---"] + ["--:"] * (len(rows[0]) - 1), *(r.values() for r in rows)]
         text = "".join(f"| {' | '.join(row)} |\n" for row in lines)
