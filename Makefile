@@ -27,7 +27,7 @@ stamp = "$(PREFIX)/.cpc-installed-$(notdir $(1))"
 install = { pwd; cat $(1); } | cmp -s - $(call stamp,$(1)) \
 	|| { $(RUN) pip install $(2) && { pwd; cat $(1); } > $(call stamp,$(1)); }
 
-.PHONY: help setup book lint check test test-integration gpu notebooks handouts lab
+.PHONY: help setup setup-integration book lint check test test-integration gpu notebooks handouts lab
 .NOTPARALLEL:
 
 help:
@@ -65,8 +65,10 @@ test: lint
 	$(RUN) pytest
 	$(RUN) pytest --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg $(NOTEBOOKS)
 
-test-integration: setup book
+setup-integration: setup
 	@$(call install,tests/integration/requirements.txt,--requirement tests/integration/requirements.txt)
+
+test-integration: setup-integration book
 	$(RUN) pytest $(INTEGRATION)
 
 gpu: setup
