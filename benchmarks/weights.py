@@ -171,7 +171,11 @@ def main() -> None:
         found = rates(design, options.runs)
         for table in ("tests", "intervals", "power"):
             cells = {name: f"{rate:.1%}" for (kind, name), rate in found.items() if kind == table}
-            tables[table].append({"Design": f"{design.name}; {design.rows:,} rows", **cells})
+            title = {"Design": f"{design.name}; {design.rows:,} rows"}
+            if table == "intervals":  # too wide for one table
+                risk = {name: cells.pop(name) for name in ("Slope", "Intercept", "AUC", "Band")}
+                tables["risk"].append(title | risk)
+            tables[table].append(title | cells)
     for table, rows in tables.items():
         lines = [list(rows[0]), ["---"] + ["--:"] * (len(rows[0]) - 1), *(r.values() for r in rows)]
         text = "".join(f"| {' | '.join(row)} |\n" for row in lines)
