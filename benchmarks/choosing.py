@@ -174,7 +174,7 @@ def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
 
 
 def repairable(method: lab.Method, searched: lab.Study) -> lab.Method:
-    """Without the candidates that collapsed so far that no repair fits, which the lab refuses."""
+    """Without the candidates that collapsed so far that no repair fits."""
     own = [record for record in searched.search_records if record.run.method == method.name]
     collapsed = [r.run.strength for r in own if r.status == "finished" and not r.repair]
     kept = [strength for strength in method.candidates if strength not in collapsed]

@@ -73,6 +73,18 @@ def test_a_search_can_choose_by_the_nll_after_repair(run, table, trained):
     assert load_study("compare", data="table", methods=["rates"], out=study.out) == by_ece
 
 
+def test_a_candidate_that_no_repair_fits_competes_as_it_is(run, table, monkeypatch):
+    def refuse(*args, **options):
+        raise ValueError("one class has been copied")
+
+    monkeypatch.setattr(cpc.posthoc, "fit_calibrator", refuse)
+    rates = Method("rates", candidates=[{"learning_rate": r} for r in (1e-6, 0.1)])
+    study = run("compare", table, methods=[rates], seeds=1, choose_by="repaired-nll")
+    best = min(study.search_records, key=lambda r: r.scores["validation"]["raw"]["nll"])
+    assert study.records == (best,)
+    assert best.run.strength == {"learning_rate": 0.1}
+
+
 def test_every_score_is_that_of_the_saved_logits(run, table):
     study = run("compare", table, methods=["flsd"], save_predictions=True, metrics={"top": top})
     for record, row in zip(study.records, study.scores.query("~scaled").itertuples(), strict=True):
@@ -164,13 +176,14 @@ def test_the_manual_lists_each_studys_methods_at_each_scale(images, tmp_path):
     page = (ROOT / "book" / "reference" / "running.md").read_text("utf-8")
     rows = page.partition("| Study | Paper's figure")[2].partition("\n\n")[0].splitlines()[2:]
     assert len(rows) == 6
-    for study, _, _, *cells in (row.strip("| ").split("|") for row in rows):
-        listed = {}
+    meaning = {"control": {"scaled-cross-entropy"}, "self-tuning": {"self-tuning"}}
+    meaning["both"] = meaning["control"] | meaning["self-tuning"]
+    rivals = re.findall("`(.*?)`", page.partition("`shift` also trains")[2].partition("\n")[0])
+    for study, _, _, *cells in (re.findall(r"\| *`?(.*?)`? *(?=\|)", row) for row in rows):
         for scale, cell in zip(["quick", "cpu", "long", "paper"], [cells[0], *cells], strict=True):
-            names = re.findall("`(.*?)`", cell)
-            listed[scale] = {method for name in names for method in listed.get(name, [name])}
-            plan = plan_study(study.strip("` "), scale=scale, data=images, out=tmp_path)
-            assert set(plan.method) == {"cross-entropy", "cpc", *listed[scale]}
+            plan = plan_study(study, scale=scale, data=images, out=tmp_path)
+            listed = {"cross-entropy", "cpc", *meaning[cell], *rivals * (study == "shift")}
+            assert set(plan.method) == listed
 
 
 def test_results_open_without_torch():

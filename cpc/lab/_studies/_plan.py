@@ -131,12 +131,12 @@ class Plan:
         """A candidate's accuracy and error. Accuracy needs no guard beside a proper score."""
         if record.status != "finished":
             return None
+        raw = record.scores["validation"]["raw"]
         if self.request.choose_by != "repaired-nll":
-            raw = record.scores["validation"]["raw"]
             return raw["accuracy"], raw["ece"]
-        if not record.repair:
-            raise ValueError(f"{record.run.key} has no repair (see its notes); choose by 'ece'")
-        nll = record.repair["held_out_nll"].get(record.repair["method"])
+        # A candidate that no repair fits, as after a collapse, competes as it is.
+        repair = record.repair
+        nll = repair["held_out_nll"].get(repair["method"], raw["nll"]) if repair else raw["nll"]
         return 1.0, math.inf if nll is None else nll
 
     def _run(
