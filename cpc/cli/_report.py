@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from cpc.cli import _reading as reading
+
 _MAX_BINS = 1_000
 
 
@@ -13,9 +15,7 @@ def report(
         Path,
         Argument(help="CSV, TSV (gzipped or not), Parquet, Excel, .npz or .npy: a row an example."),
     ],
-    logits: Annotated[
-        bool, Option("--logits", help="The values are logits or log-probabilities.")
-    ] = False,
+    logits: reading.Logits = False,
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The true classes, if not named 'label'.")
     ] = None,
@@ -57,9 +57,7 @@ def report(
     ] = None,
     bins: Annotated[int, Option(min=1, max=_MAX_BINS, help="The number of equal-width bins.")] = 20,
     seed: Annotated[int, Option(min=0, help="The seed of the simulations and the folds.")] = 0,
-    columns: Annotated[
-        str | None, Option(metavar="NAMES", help="The class columns, as 'cat,dog' or 'p_*'.")
-    ] = None,
+    columns: reading.Columns = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="The true classes, for scores in a .npy file.")
     ] = None,
@@ -70,20 +68,16 @@ def report(
         str | None,
         Option(metavar="COLUMN", help="Whether each prediction was right, beside its confidence."),
     ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    sheet: reading.Sheet = None,
     codes: Annotated[
         str | None, Option(metavar="MEANINGS", help="What the labels stand for, as '0=bus,1=car'.")
     ] = None,
     first_label: Annotated[
         int | None, Option(min=0, max=1, help="Labels count the class columns from this number.")
     ] = None,
-    positive: Annotated[
-        str | None, Option(metavar="CLASS", help="The class that a single column predicts.")
-    ] = None,
-    percent: Annotated[bool, Option("--percent", help="The values run from 0 to 100.")] = False,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="The text's encoding, such as cp1251.")
-    ] = None,
+    positive: reading.Positive = None,
+    percent: reading.Percent = False,
+    encoding: reading.Encoding = None,
     against_logits: Annotated[
         bool | None,
         Option(
@@ -103,8 +97,7 @@ def report(
     from cpc.report._reader import ReadOptions
     from cpc.report._report import Settings
 
-    if logits and percent:
-        raise ValueError("--logits and --percent contradict each other. Give one of them.")
+    reading.check_one_kind(logits, percent)
     if weight is not None and count is not None:
         raise ValueError("--weight and --count contradict each other. Give one of them.")
     if against is None and against_logits is not None:

@@ -13,6 +13,7 @@ from cpc._files import atomic_writer, check_replaceable, same_file
 from cpc._labels import class_positions
 from cpc._names import by_name, class_of, folded, listed, ordered_pair, quoted
 from cpc.posthoc import Calibrator
+from cpc.report._model import TOP_CLASSES
 from cpc.report._reader import ReadOptions, opened
 from cpc.report._reader import _roles as roles
 from cpc.report._reader._archive import Archive
@@ -79,7 +80,7 @@ def _layout(
 ) -> tuple[Layout, list[int]]:
     """Find the scores, and give each one's position among the repair's classes."""
     known = list(map(str, fit.classes or range(fit.n_classes)))
-    before, is_top = saved.get("read_from") or {}, known == ["wrong", "right"]
+    before, is_top = saved.get("read_from") or {}, tuple(known) == TOP_CLASSES
     # Columns with the names of those that the repair was fitted on hold what those did.
     columns = before.get("columns", [])
     if options.columns is not None or not set(columns) <= set(table.names):

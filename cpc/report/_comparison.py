@@ -11,6 +11,7 @@ from cpc._sampling import Interval, mean_interval
 from cpc.metrics._uncertainty import top_difference
 from cpc.report._assessment import Assessment
 from cpc.report._model import FullModel
+from cpc.stats._inputs import label_probs
 from cpc.stats._result import LEVEL
 
 Side = Literal["first", "second"]
@@ -79,7 +80,7 @@ class Comparison:
 
 
 def _ruled_out(model: FullModel) -> Booleans:
-    return np.asarray(model.scored[np.arange(model.n), model.data.labels] == 0)
+    return np.asarray(label_probs(model.scored, model.data.labels) == 0)
 
 
 def _contest(first: FullModel, second: FullModel) -> Contest:

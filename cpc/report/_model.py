@@ -16,7 +16,9 @@ from cpc.metrics._bins import top_label
 from cpc.metrics._scores import brier_table, mean_score
 from cpc.report._reader import Predictions, TopPredictions
 from cpc.stats._counts import Count, Event, least_likely, proportion
+from cpc.stats._inputs import label_probs
 
+TOP_CLASSES = ("wrong", "right")  # of the repair of a top-1 file
 _RARE = 0.2  # the share of rows under which one of two classes is called rare
 Data = TypeVar("Data", Predictions, TopPredictions)
 
@@ -115,7 +117,7 @@ class TopModel(_Sample[TopPredictions]):
         """The logits, labels and classes from which a repair of the confidence learns."""
         with np.errstate(divide="ignore"):
             logits = np.log(np.column_stack([1 - self.data.confidence, self.data.confidence]))
-        return logits, self.data.correct.astype(np.int64), ("wrong", "right")
+        return logits, self.data.correct.astype(np.int64), TOP_CLASSES
 
     def repaired(self, probs: Floats) -> Self:
         return replace(self, data=replace(self.data, confidence=probs[:, 1]))
@@ -140,7 +142,7 @@ class FullModel(_Sample[Predictions]):
     @cached_property
     def impossible(self) -> Integers:
         """The rows whose label has probability 0."""
-        return np.flatnonzero(self.data.probs[np.arange(self.n), self.data.labels] == 0)
+        return np.flatnonzero(label_probs(self.data.probs, self.data.labels) == 0)
 
     @cached_property
     def stand_in(self) -> float:
