@@ -24,7 +24,7 @@ from cpc.lab._results._records import Logits, Record, Store
 from cpc.lab._run import Recipe, Run
 from cpc.lab._training._behaviour import Behaviour, agrees, method_behaviour, network_behaviour
 from cpc.lab._training._parts import Method, Network, build_loss, build_network
-from cpc.lab._training._scoring import clean_rows, rounded, scored
+from cpc.lab._training._scoring import clean_rows, refuse_collapse, rounded, scored
 from cpc.lab._training._train import Epoch, Loss, train
 
 Progress = Callable[[int], object] | bool
@@ -173,6 +173,8 @@ class Job:
             callback=self.callback and partial(self.callback, run),
         )
         logits = {name: logits_of(x) for name, (x, _) in clean_rows(split).items()}
+        if not self.store.record(run):  # a finished run stays finished
+            refuse_collapse(logits["train"], *clean_rows(split)["train"])
         if shift := self.shift:
             for condition in shift.conditions:
                 images = shift.images(self.dataset, condition, self.store.cache_path())

@@ -34,6 +34,21 @@ def clean_rows(split: Split) -> dict[str, tuple[NDArray[Any], NDArray[np.int64]]
     }
 
 
+def refuse_collapse(logits: NDArray[Any], x: NDArray[Any], labels: NDArray[np.int64]) -> None:
+    """A step that is too large can switch off every unit, and leave one answer for all inputs.
+
+    Such a network has a finite loss and an ECE near zero, so it would pass for well calibrated.
+    """
+    outputs, counts = np.unique(logits, axis=0, return_counts=True)
+    same = (logits == outputs[counts.argmax()]).all(axis=1)
+    lost = [same[labels == label].mean() > 0.5 for label in np.unique(labels)]
+    if sum(lost) > max(len(lost) / 2, 1) and (x[same] != x[same][0]).any():
+        raise FloatingPointError(
+            f"training collapsed: the network gives {same.mean():.0%} of its training rows the "
+            "same logits; lower learning_rate"
+        )
+
+
 def scored(record: Record, logits: Logits, dataset: Dataset, shift: Shift | None) -> Record:
     """The record with its scores. Both repairs are fitted on the clean validation rows."""
     split = record.run.split(dataset)
