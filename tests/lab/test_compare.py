@@ -228,3 +228,15 @@ def test_imports_go_from_studies_to_training_to_results_with_no_circle():
         for module, names in graph.items()
         for name in names & graph.keys()
     )
+
+
+def test_compare_searches_the_strengths_that_chapter_16_advises(tmp_path):
+    methods = ["cpc", "label-smoothing", "mixup"]
+    plan = plan_study("compare", methods=methods, out=tmp_path).query("stage == 'search'")
+    summary = json.loads(
+        (ROOT / "notebooks/results/choosing/summaries/letter-520.json").read_text()
+    )
+    tried = [(r["method"], r["strength"]) for r in summary["runs"] if r["rule"] == "candidate"]
+    assert set(zip(plan.method, plan.strength, strict=True)) == {
+        t for t in tried if t[0] in methods
+    }

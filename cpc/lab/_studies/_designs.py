@@ -141,13 +141,22 @@ _PAPER = Scale(
 )
 _SEVEN = ("cross-entropy", "mc-dropout", "label-smoothing", "mixup", "focal", "cpc", "self-tuning")
 _EIGHT = (*_LONG.methods[:2], *_SEVEN[1:])
+# Wider than the methods' own grids, since chapter 16's winners often lay beyond those.
+_COMPARED = {
+    "cpc": (0.1, 0.3, 1.0, 3.0),
+    "label-smoothing": (0.01, 0.03, 0.1, 0.3),
+    "mixup": (0.1, 0.3, 1.0, 3.0),
+}
 _USUAL = {"quick": _LETTER, "cpu": _CPU, "long": _LONG, "paper": _PAPER}
 _CIFAR10 = {name: replace(scale, data="cifar10") for name, scale in _USUAL.items()}
 
 STUDIES = {
     "quickstart": {"quick": _QUICKSTART},
     "compare": {
-        name: replace(s, n_train=None, methods=_LONG.methods) for name, s in _USUAL.items()
+        name: replace(
+            s, n_train=None, methods=_LONG.methods, candidates=_COMPARED | {**s.candidates}
+        )
+        for name, s in _USUAL.items()
     },
     "pairs": {
         "quick": replace(_FASHION, network="small-vgg", recipe=_BRIEF),
