@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from _fewer_predictions import predict_for_both
 from _tasks import Task
 from numpy.typing import NDArray
 from scipy.special import softmax
@@ -37,7 +36,7 @@ def save_out_of_scope(run: lab.Run, network: lab.Network, task: Task, out: Path)
     split = run.split(task.data)
     model = network.build(split.train_x.shape[1:], run.n_classes)
     model.load_state_dict(torch.load(checkpoint, weights_only=True)["model"])
-    val, inside = (predict_for_both(model, x).astype(float) for x in (split.val_x, split.test_x))
+    val, inside = (lab.predict(model, x).astype(float) for x in (split.val_x, split.test_x))
     outside = lab.predict(model, task.out_of_scope).astype(float)
     to_probs = {
         "raw": lambda logits: softmax(logits, axis=1),

@@ -16,7 +16,6 @@ from statistics import mean
 
 import _choosing_results as results
 import _tasks
-from _fewer_predictions import fewer_predictions
 from _minilm import MiniLM
 
 from cpc import lab
@@ -123,7 +122,6 @@ def best_rival(setting: Setting, out: Path) -> str:
     return min(RIVALS, key=lambda name: mean(nlls[name]))
 
 
-@fewer_predictions()
 def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
     """Three studies that share their runs, and then their summary."""
     network, methods = NETWORKS[setting.task], methods_of(setting, out)

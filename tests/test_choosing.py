@@ -143,13 +143,6 @@ def small_setting(monkeypatch):
     return choosing.Setting("clinc150", 90, lab.Recipe(epochs=2, optimiser="adamw")), task
 
 
-def test_fewer_predictions_give_the_same_results(small_setting, tmp_path):
-    choosing.run_setting(*small_setting, tmp_path / "fewer")
-    choosing.run_setting.__wrapped__(*small_setting, tmp_path / "all")
-    fewer, every = (tmp_path / name / "summaries/clinc150-90.json" for name in ("fewer", "all"))
-    assert fewer.read_text() == every.read_text()
-
-
 def test_a_setting_keeps_its_results_without_its_networks(small_setting, tmp_path, monkeypatch):
     setting, task = small_setting
     data, network = task.data, choosing.NETWORKS["clinc150"]
