@@ -100,7 +100,7 @@ parts:
         table: show(means)
         points:
           - Letter, 500 training rows, the mean of three seeds. CE is cross-entropy.
-          - “Scaled” has a temperature. NLL is the negative log-likelihood.
+          - NLL is the negative log-likelihood.
         notes: >
           To train live, run the cells of "Training with it", which take under a minute. This
           settles the vote. BDC alone changes almost nothing, and BEC alone does all that the full
