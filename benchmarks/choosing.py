@@ -1,6 +1,6 @@
 """Compare CPC with its rivals on Letter, Omniglot and CLINC150, as choosing.md lays down.
 
-It trains on one thread, cheapest first, and takes about 7 core-hours. Stop it at any time: the
+It trains on one thread, cheapest first, and takes about 8 core-hours. Stop it at any time: the
 same command goes on from there, on any machine. Two processes may share the work by naming other
 settings. CLINC150 needs `pip install transformers`, and downloads MiniLM (90 MB).
 """

@@ -14,8 +14,8 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "notebooks" / "results"
 
 
-SETTINGS = ["letter-520", "letter-2080", "letter-14000", "omniglot-1210"]
-SETTINGS += ["clinc150-750", "clinc150-3750", "cifar10", "cifar100"]
+SETTINGS = ["letter-520", "letter-2080", "letter-14000", "omniglot-1210", "omniglot-2904"]
+SETTINGS += ["clinc150-750", "clinc150-3750", "clinc150-15000", "cifar10", "cifar100"]
 
 
 def recorded(setting):

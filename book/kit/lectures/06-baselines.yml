@@ -91,12 +91,12 @@ parts:
         answer: >
           Yes. On Omniglot it makes the raw NLL worse, and yet gives the best network after a repair.
           A repair mends the confidence, and what is left is CPC's worth as a regulariser. Label
-          smoothing gains about as much. CLINC150 fine-tunes a pretrained model, and neither helps it.
+          smoothing gains about as much. CLINC150 fine-tunes a pretrained model, and CPC does not help it.
 
       - title: A rule
         points:
           - Always repair. For calibration alone, that is enough.
-          - In fine-tuning, keep cross-entropy and search the learning rate.
+          - In fine-tuning, search the learning rate. With many rows, try label smoothing.
           - From scratch, try label smoothing, CPC and mixup.
           - Choose by the validation NLL after repair, and not by the raw ECE.
         notes: The second line rests on one pretrained model and one task. The last line lets your own data decide.
