@@ -18,6 +18,7 @@ from cpc.datasets import Dataset, Split
 Strength = Any
 Part = TypeVar("Part")
 
+CONTROL = "scaled-cross-entropy"
 #: In this order, each method keeps its colour and marker in every figure.
 LABELS = {
     "cross-entropy": "Cross-entropy",
@@ -27,7 +28,7 @@ LABELS = {
     "label-smoothing": "Label smoothing",
     "mixup": "Mixup",
     "focal": "Focal loss",
-    "scaled-cross-entropy": "Control",
+    CONTROL: "Control",
     "mbls": "MbLS",
     "mdca": "MDCA",
     "flsd": "FLSD",

@@ -22,6 +22,11 @@ def check_options(
         raise ValueError(f"reduction is {reduction!r}; choose 'mean', 'sum' or 'none'.")
     if not isinstance(ignore_index, int | numbers.Integral):
         raise TypeError(f"ignore_index is {ignore_index!r}; pass an integer.")
+    if isinstance(weight, numbers.Real):
+        raise TypeError(
+            f"weight is {weight}, but it takes a tensor with a weight for each class. "
+            f"For the strength of CPC, pass lambda_bec={weight}."
+        )
     if weight is not None:
         _check_tensor(weight, "weight")
         _check_constant(weight, "weight")

@@ -9,7 +9,7 @@ from cpc.posthoc._calibrator import STEPS, Calibrator, run_steps, step_names
 from cpc.posthoc._smoothing import LEAST_GAIN
 from cpc.posthoc._softmax import exp, log_softmax
 
-_ENOUGH_MISTAKES = 10
+ENOUGH_MISTAKES = 10
 
 
 def fit_each(
@@ -28,7 +28,7 @@ def fit_each(
         if _lacks_classes(logits, counts):
             limit, left_out = "missing classes", counts == 0
             methods = [name if name == "none" else "temperature" for name in methods]
-        if mistakes < _ENOUGH_MISTAKES:
+        if mistakes < ENOUGH_MISTAKES:
             limit = limit or "few mistakes"
             logits, labels, weights = _with_own_forecasts(logits, labels, weights, mistakes)
             kept = ~left_out[labels] & (weights > 0)
@@ -72,7 +72,7 @@ def _with_own_forecasts(
     other = (log_probs + np.random.default_rng(0).gumbel(size=logits.shape)).argmax(axis=1)
     doubt = np.exp(log_probs).sum(axis=1)
     expected = max(mistakes, doubt.sum())
-    pull = max((_ENOUGH_MISTAKES - mistakes) / expected, _ENOUGH_MISTAKES / 2 / mistakes - 1)
+    pull = max((ENOUGH_MISTAKES - mistakes) / expected, ENOUGH_MISTAKES / 2 / mistakes - 1)
     shares = np.array([np.ones(len(top)), pull * (1 - doubt), pull * doubt]) / (1 + pull)
     shares[2, doubt < 1e-12] = 0  # a label so far down would pass for a zero that came true
     return np.tile(logits, (3, 1)), np.concatenate([labels, top, other]), (weights * shares).ravel()

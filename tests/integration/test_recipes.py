@@ -40,7 +40,7 @@ def assert_repaired(names):
 
 
 def test_no_recipe_goes_untested():
-    assert list(RECIPES) == ["A plain loop", "Lightning", *TRAINERS]
+    assert list(RECIPES) == ["A plain loop", "Mixup", "Lightning", *TRAINERS]
     assert PAGE.read_text("utf-8").count("```python") == len(RECIPES)
 
 
@@ -49,6 +49,12 @@ def test_plain_loop(run, capsys):
     assert accuracy(names["model"], names["split"]) > 0.7
     assert_repaired(names)
     assert re.search(r"epoch 9: loss [\d.]+, CE [\d.]+, BDC [\d.]+, BEC", capsys.readouterr().out)
+
+
+def test_mixup(run):
+    names = run(RECIPES["Mixup"])
+    assert accuracy(names["model"], names["split"]) > 0.7
+    assert_repaired(names)
 
 
 def test_lightning(run):

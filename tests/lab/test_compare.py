@@ -85,6 +85,46 @@ def test_a_comparison_ranks_its_methods_on_validation_rows(run, table):
     assert ranking[0].endswith(f"{np.mean(nll):.3f} ± {np.std(nll, ddof=1):.3f}")
 
 
+def test_the_ranking_gives_each_method_against_the_better_cross_entropy(run, table):
+    slow = Method("slow", candidates=[{"learning_rate": 1e-4}])
+    tiny_steps = replace(cpc.lab.METHODS["scaled-cross-entropy"], candidates=(1e-3,))
+    study = run("compare", table, methods=[tiny_steps, "cross-entropy", slow], seeds=1)
+    _, plain, worse = (record.held_out_nll for record in study.records)
+    assert f"slow: {worse:.3f}, {worse / plain - 1:.1%} above Cross-entropy" in str(study)
+    assert "mistakes" not in str(study)
+
+
+def test_the_ranking_says_when_too_few_mistakes_hold_the_repairs_back(run, table):
+    train_x, test_x = (
+        x + 10 * np.eye(5)[y]
+        for x, y in [(table.train_x, table.train_y), (table.test_x, table.test_y)]
+    )
+    easy = cpc.datasets.Dataset("easy", train_x, table.train_y, test_x, table.test_y, table.classes)
+    study = run("compare", easy, methods=["cross-entropy"], seeds=2)
+    assert "2 of 2 runs the network makes under 10 mistakes on the 100 valid" in str(study)
+
+
+def test_a_study_says_by_which_score_it_chose(run, table):
+    by_ece = run("compare", table, methods=["mbls"], seeds=1)
+    assert "by the raw ECE" in str(by_ece)
+    assert "--choose-by repaired-nll" in str(by_ece)
+    run("compare", table, methods=["mbls"], seeds=1, choose_by="repaired-nll")
+    opened = load_study("compare", data="table", choose_by="repaired-nll", out=by_ece.out)
+    assert "by the NLL after repair" in str(opened)
+    assert "--choose-by" not in str(opened)
+
+
+def test_with_adamw_the_control_searches_the_learning_rate(run, table):
+    factors, recipe = (0.125, 2.0), Recipe(epochs=3, optimiser="adamw", learning_rate=0.01)
+    control = replace(cpc.lab.METHODS["scaled-cross-entropy"], candidates=factors)
+    rates = Method("rates", candidates=[{"learning_rate": 0.01 * factor} for factor in factors])
+    study = run("compare", table, methods=[control, rates], recipe=recipe, seeds=1)
+    slow, fast, *by_hand = study.search.nll
+    assert [slow, fast] == pytest.approx(by_hand, rel=0.01)
+    assert slow != pytest.approx(fast, rel=0.1)
+    assert "times the learning rate" in str(study)
+
+
 def test_a_candidate_that_no_repair_fits_competes_as_it_is(run, table, monkeypatch):
     def refuse(*args, **options):
         raise ValueError("one class has been copied")

@@ -58,3 +58,8 @@ def test_the_module_refuses_bad_options_at_once(options):
 def test_numpy_scalars_are_numbers():
     loss = cpc_loss(LOGITS, LABELS, lambda_bec=np.float32(2), ignore_index=np.int64(1))
     assert loss.item() == pytest.approx(math.log(3) + 3 * math.log(2))
+
+
+def test_a_strength_given_in_place_of_class_weights_is_pointed_to_its_name():
+    with pytest.raises(TypeError, match="lambda_bec=3"):
+        CPCLoss(3)

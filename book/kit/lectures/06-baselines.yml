@@ -98,8 +98,10 @@ parts:
           - Always repair. For calibration alone, that is enough.
           - In fine-tuning, search the learning rate. With many rows, try label smoothing.
           - From scratch, try label smoothing, CPC and mixup.
-          - Choose by the validation NLL after repair, and not by the raw ECE.
-        notes: The second line rests on one pretrained model and one task. The last line lets your own data decide.
+          - Choose by the validation NLL after repair. Switch only for 2% or more.
+        notes: >
+          The second line rests on one pretrained model and one task, where only cross-entropy had its
+          learning rate searched. The last line lets your own data decide, which the raw ECE does badly.
 
   - title: Shifted images
     minutes: 10

@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 
 from cpc._printing import Printable
+from cpc.lab._results._ranking import ranking
 from cpc.lab._results._records import Record
 from cpc.lab._results._text import as_latex, as_plain, as_text, edges, spread, three_digits
 from cpc.lab._results._tuning import tuning_stop
-from cpc.lab._run import LABELS
+from cpc.lab._run import CONTROL, LABELS
 
 #: The studies that also score corrupted images, where the data are images.
 UNDER_SHIFT = ("shift", "ensembles")
@@ -54,6 +55,8 @@ class Tables(Printable):
     labels: Mapping[str, str] = field(default_factory=LABELS.copy, compare=False)
     #: The name of the study's index and figure files.
     stem: str = field(default="", compare=False)
+    #: The score by which the searches chose; None is the raw ECE.
+    choose_by: str | None = field(default=None, compare=False)
 
     @property
     def caption(self) -> str:
@@ -161,15 +164,10 @@ class Tables(Printable):
             parts.append(f"{legend}\n{as_plain(self.table())}")
         if not self.shift_scores.empty:
             parts.append(f"Mean over {self._shift_name}:\n{as_plain(self.table(shifted=True))}")
-        if winners := self._winners():
-            lines = [
-                f"  {self.labels[method]}: {as_text(strength)}"
-                + f", at the edge of its grid ({', '.join(at_edge)})" * bool(at_edge)
-                for (method, strength), at_edge in winners.items()
-            ]
-            parts.append("\n".join(["Chosen on validation rows:", *lines]))
+        if self._winners():
+            parts.append(self._choices())
         if self.name == "compare":
-            parts.append(self._ranking())
+            parts.append(ranking(self.records, self.labels))
         unique = {record.run.key: record for record in self.records + self.search_records}
         notes = [f"{key}: {note}" for key, record in unique.items() for note in record.notes]
         for key, record in unique.items():
@@ -181,17 +179,21 @@ class Tables(Printable):
                 notes.append(f"{a.run.method}: {same} gave one result; does anything read them?")
         return "\n\n".join(parts + ["\n".join(notes)] * bool(notes))
 
-    def _ranking(self) -> str:
-        """The methods in order of a validation score, so that nobody chooses by the test rows."""
-        nlls: dict[str, list[float]] = {}
-        for record in self.records:
-            nlls.setdefault(record.run.method, []).append(record.held_out_nll)
-        lines = [
-            f"  {self.labels[method]}: "
-            + (spread(pd.Series(nll), ".3f", True) if max(nll) < math.inf else "not finite")
-            for method, nll in sorted(nlls.items(), key=lambda item: sum(item[1]))
-        ]
-        return "\n".join(["Validation NLL after repair, by which to choose a method:", *lines])
+    def _choices(self) -> str:
+        """The strengths that the searches chose, and by which score."""
+        score = "the NLL after repair" if self.choose_by == "repaired-nll" else "the raw ECE"
+        lines = [f"Chosen on validation rows, by {score}:"]
+        # Only the control under AdamW has runs whose own recipes differ.
+        rates = {r.run.recipe.learning_rate for r in self.search_records}
+        for (method, strength), at_edge in self._winners().items():
+            lines.append(
+                f"  {self.labels[method]}: {as_text(strength)}"
+                + " times the learning rate" * (method == CONTROL and len(rates) > 1)
+                + f", at the edge of its grid ({', '.join(at_edge)})" * bool(at_edge)
+            )
+        if self.name == "compare" and self.choose_by != "repaired-nll":
+            lines.append("If you will repair the network, add --choose-by repaired-nll.")
+        return "\n".join(lines)
 
     @property
     def _shift_name(self) -> str:

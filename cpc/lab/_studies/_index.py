@@ -183,7 +183,8 @@ def _open(index: Index, path: Path) -> Study:
         tuple(read_record(Store(out).record_path(key), own.get(key)) for key in index[part])
         for part in ("records", "search")
     )
-    return Study(index["study"], index["scale"], records, search, out, index["labels"], path.stem)
+    about = index["labels"], path.stem, index["choose_by"]
+    return Study(index["study"], index["scale"], records, search, out, *about)
 
 
 def _code(value: Any, kind: str) -> Any:

@@ -11,7 +11,7 @@ from cpc.datasets._outline import Outline
 from cpc.datasets._shift import Shift
 from cpc.lab._results._records import Record, Store
 from cpc.lab._results._tables import UNDER_SHIFT
-from cpc.lab._run import Recipe, Run, Strength, resolve
+from cpc.lab._run import CONTROL, Recipe, Run, Strength, resolve
 from cpc.lab._search import best_index
 from cpc.lab._studies._designs import scale_of
 from cpc.lab._studies._index import Request
@@ -150,6 +150,11 @@ class Plan:
         n_train = n_train or min(self.scale.n_train or most, most)
         epochs = (total <= 10 and self.scale.epochs_for_ten) or recipe.epochs
         least_epochs = math.ceil(self.scale.least_steps / recipe.steps_in_epoch(n_train))
+        part = self.methods[method]
+        is_control = method == CONTROL and is_ours(part)
+        if is_control and recipe.optimiser == "adamw" and isinstance(strength, int | float):
+            # AdamW ignores a factor on the loss, so the control would be left untuned.
+            recipe = replace(recipe, learning_rate=strength * recipe.learning_rate)
         run = Run(
             data=self.data.name,
             digest=self.data.digest,
@@ -164,7 +169,7 @@ class Plan:
             strength=strength,
             seeds=(seed,),
         )
-        network, inputs, part = self.network, self.data.inputs, self.methods[method]
+        network, inputs = self.network, self.data.inputs
         if (built := (n_classes,)) not in self._codes:
             now = _behaviour.network_behaviour(network, run, inputs)
             self._codes[built] = self._code(now, "network")
