@@ -1,6 +1,6 @@
 """Compare CPC with its rivals on Letter, Omniglot and CLINC150, as choosing.md lays down.
 
-It trains on one thread, cheapest first, and takes about 8 core-hours. Stop it at any time: the
+It trains on one thread, cheapest first, and takes about 9 core-hours. Stop it at any time: the
 same command goes on from there, on any machine. Two processes may share the work by naming other
 settings. CLINC150 needs `pip install transformers`, and downloads MiniLM (90 MB).
 """
@@ -36,6 +36,7 @@ GRIDS = {
     "logit-norm": (0.01, 0.02, 0.04, 0.08),
 }
 RIVALS = ("mbls", "mdca", "flsd", "logit-norm")
+AT_TUNED_RATE = ("cpc", "label-smoothing")
 NETWORKS = {
     "letter": "mlp",
     "omniglot": "six-layer",
@@ -123,7 +124,7 @@ def best_rival(setting: Setting, out: Path) -> str:
 
 
 def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
-    """Three studies that share their runs, and then their summary."""
+    """Three studies that share their runs, a fourth in fine-tuning, and then their summary."""
     network, methods = NETWORKS[setting.task], methods_of(setting, out)
     recorded = recorded_networks(setting.task, out)
 
@@ -138,13 +139,15 @@ def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
             results.save_out_of_scope(run, network, task, out)
             print(f"{time.process_time():8.0f} CPU s  {setting.name}  {run.key}", flush=True)
 
-    def compare(compared: list[lab.Method], choose_by: str) -> lab.Study:
+    def compare(
+        compared: list[lab.Method], choose_by: str, recipe: lab.Recipe = setting.recipe
+    ) -> lab.Study:
         study = lab.run_study(
             "compare",
             scale="cpu",
             data=task.data,
             network=network,
-            recipe=setting.recipe,
+            recipe=recipe,
             n_train=setting.n_train,
             methods=compared,
             seeds=SEEDS,
@@ -168,6 +171,11 @@ def run_setting(setting: Setting, task: _tasks.Task, out: Path) -> None:
         "default": compare([replace(lab.METHODS["cpc"], candidates=(1.0,))], "repaired-nll"),
         "ece": by_ece,
     }
+    if setting.recipe.optimiser == "adamw":
+        # A user would add a loss to the learning rate that the baseline's search has found.
+        rate = studies["repaired-nll"].records[0].run.strength
+        added = [method for method in methods if method.name in AT_TUNED_RATE]
+        studies["tuned-rate"] = compare(added, "repaired-nll", replace(setting.recipe, **rate))
     results.save_summary(setting.name, setting.baseline.name, studies, out)
 
 

@@ -173,6 +173,20 @@ def test_a_setting_keeps_its_results_without_its_networks(small_setting, tmp_pat
         choosing.run_setting(setting, task, tmp_path)
 
 
+def test_in_fine_tuning_cpc_is_searched_again_at_the_baselines_rate(
+    small_setting, tmp_path, monkeypatch
+):
+    setting, task = small_setting
+    monkeypatch.setattr(choosing, "FACTORS", (0.5,))
+    choosing.run_setting(setting, task, tmp_path)
+    rates = {}
+    for row in json.loads((tmp_path / "summaries/clinc150-90.json").read_text())["runs"]:
+        if row["method"] == "cpc":
+            record = json.loads((tmp_path / f"records/{row['record']}.json").read_text())
+            rates[row["rule"]] = record["run"]["recipe"]["learning_rate"]
+    assert rates["tuned-rate"] == rates["repaired-nll"] / 2 == setting.recipe.learning_rate / 2
+
+
 def test_a_candidate_without_a_repair_is_passed_over(tmp_path, monkeypatch):
     fit, calls = posthoc.fit_calibrator, itertools.count()
 
