@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from cpc.datasets._outline import Outline
-from cpc.lab._run import Recipe, Strength
+from cpc.lab._run import CONTROL, Recipe, Strength
 
 _CLASS_SHARES = (0.1, 0.25, 0.5, 1.0)
 
@@ -112,10 +112,10 @@ _LONG = Scale(
     sizes=(4000, 10_000, 20_000, None),
     least_steps=2300,
     shift_images=2000,
-    methods=("cross-entropy", "scaled-cross-entropy", "cpc"),
+    methods=("cross-entropy", CONTROL, "cpc"),
     candidates={
         "cpc": (1.0, 2.0, *_TRIPLES, (0.1, 1.0, 2.0), (0.03, 0.5, 0.5)),
-        "scaled-cross-entropy": tuple(2.0**power for power in range(-4, 4)),
+        CONTROL: tuple(2.0**power for power in range(-4, 4)),
     },
     wider={
         ("cifar10", "mc-dropout"): (0.75, 0.875),
@@ -136,7 +136,7 @@ _PAPER = Scale(
     methods=(*_LONG.methods, "self-tuning"),
     candidates={
         "cpc": (0.5, 1.0, 2.0, 4.0, *_TRIPLES),
-        "scaled-cross-entropy": tuple(2.0**power for power in range(-5, 3)),
+        CONTROL: tuple(2.0**power for power in range(-5, 3)),
     },
 )
 _SEVEN = ("cross-entropy", "mc-dropout", "label-smoothing", "mixup", "focal", "cpc", "self-tuning")

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 import cpc
 from cpc import models
-from cpc.lab._run import LABELS
+from cpc.lab._run import CONTROL, LABELS
 from cpc.lab._training._parts import Method, Network
 from cpc.lab._training._train import Loss, last_linear, predict
 
@@ -97,7 +97,7 @@ def predict_with_dropout(model: nn.Module, x: ArrayLike, rate: float) -> NDArray
 _METHODS = [
     Method("cross-entropy"),
     Method(
-        "scaled-cross-entropy",
+        CONTROL,
         lambda scale: lambda logits, target: scale * F.cross_entropy(logits, target),
         (0.0625, 0.125, 0.25, 0.5, 1.0, 2.0),
     ),
